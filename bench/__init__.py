@@ -1,0 +1,1 @@
+"""Benchmarks: `python -m bench FAMILY` for speed, `python -m bench.papers.NAME` for quality."""

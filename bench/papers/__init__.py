@@ -1,0 +1,1 @@
+"""The papers' experiments and the quality figures, one runnable module each."""

@@ -1,0 +1,7 @@
+#include <pybind11/pybind11.h>
+
+namespace covey {
+
+void bind_linkage(pybind11::module_) {}
+
+}  // namespace covey

@@ -1,0 +1,14 @@
+"""Types of the compiled module, which is built once for each instruction set."""
+
+from . import base as base
+from . import forest as forest
+from . import fuzzy as fuzzy
+from . import geometry as geometry
+from . import kernel_kmeans as kernel_kmeans
+from . import kmeans as kmeans
+from . import linalg as linalg
+from . import linkage as linkage
+from . import metrics as metrics
+from . import simplex as simplex
+from . import subspace as subspace
+from . import symnmf as symnmf

@@ -1,0 +1,141 @@
+"""Turn what users pass into the arrays that kernels take, or say what is wrong with it.
+
+A result may share memory with the user's data, so nothing may write to it.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from covey._native import kernels
+from covey._runtime import Job
+from covey._typing import Data, Floats, Rows
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def check_rows(
+    X: Data, job: Job, *, sparse: bool = False, allow_nan: bool = False, name: str = "X"
+) -> Rows:
+    """A finite, C-ordered float32 or float64 matrix; with `sparse`, a canonical CSR array too."""
+    rows = X if _is_ready(X) else _convert(X, sparse, name)
+    values = rows.ravel() if type(rows) is np.ndarray else rows.data
+    if not math.isfinite(kernels.base.largest_magnitude(values, job)):
+        _reject_non_finite(rows, getattr(X, "columns", None), allow_nan, name)
+    return rows
+
+
+def check_fit_rows(estimator: Any, X: Data, job: Job, **options: Any) -> Rows:
+    """`check_rows`, which also records `n_features_in_` and `feature_names_in_`."""
+    rows = check_rows(X, job, **options)
+    if type(X) is np.ndarray:
+        estimator.n_features_in_ = rows.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        validate_data(estimator, X if hasattr(X, "columns") else rows, skip_check_array=True)
+    return rows
+
+
+def check_new_rows(estimator: Any, X: Data, job: Job, **options: Any) -> Rows:
+    """`check_rows` for a fitted estimator: the features must be those that it was fitted on."""
+    state = vars(estimator)
+    if "n_features_in_" not in state:
+        check_is_fitted(estimator, "n_features_in_")
+    if hasattr(X, "columns"):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+        return check_rows(X, job, **options)
+    rows = check_rows(X, job, **options)
+    if rows.shape[1] != state["n_features_in_"] or "feature_names_in_" in state:
+        validate_data(estimator, rows, reset=False, skip_check_array=True)
+    return rows
+
+
+def check_weights(sample_weight: Data, n_rows: int) -> Floats | None:
+    """Nonnegative float64 weights, one a row and not all zero; None stays None."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64, order="C")
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, expected ({n_rows},)")
+    valid = np.isfinite(weights) & (weights >= 0)
+    if not valid.all():
+        row = int(np.argmin(valid))
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but row {row} has {weights[row]}"
+        )
+    if not weights.any():
+        raise ValueError(
+            "sample_weight is zero for every row: at least one weight must be positive"
+        )
+    return weights
+
+
+def _is_ready(X: Data) -> bool:
+    """Plain arrays skip scikit-learn's checks, which cost more than a small fit."""
+    if type(X) is not np.ndarray or X.ndim != 2 or X.size == 0:
+        return False
+    flags = X.flags
+    return X.dtype in _FLOATS and flags.c_contiguous and flags.aligned
+
+
+def _convert(X: Data, sparse: bool, name: str) -> Rows:
+    if np.ma.is_masked(X):
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    if hasattr(X, "columns"):
+        _reject_text_columns(X, name)
+    rows = check_array(
+        X,
+        accept_sparse="csr" if sparse else False,
+        dtype=_FLOATS,
+        order="C",
+        ensure_all_finite=False,
+        input_name=name,
+    )
+    if not sp.issparse(rows):
+        return np.require(rows, requirements=["C", "ALIGNED", "ENSUREARRAY"])
+    rows = sp.csr_array(rows)
+    rows.check_format()
+    if not (rows.has_canonical_format and rows.data.flags.c_contiguous):
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def _reject_text_columns(frame: Any, name: str) -> None:
+    for column, dtype in zip(frame.columns, getattr(frame, "dtypes", ()), strict=False):
+        # pandas describes a type by NumPy's kinds, polars by methods.
+        if getattr(dtype, "kind", "O") in "biuf" or getattr(dtype, "is_numeric", bool)():
+            continue
+        values = np.asarray(frame[column])
+        try:
+            if values.dtype.kind in "mM":
+                raise TypeError
+            values.astype(np.float64)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"column {column!r} of {name} holds {dtype} values, not numbers: "
+                "drop it or encode it as numbers"
+            ) from None
+
+
+def _reject_non_finite(rows: Rows, columns: Any, allow_nan: bool, name: str) -> None:
+    values = rows.data if sp.issparse(rows) else rows.ravel()
+    bad = np.isinf(values) if allow_nan else ~np.isfinite(values)
+    if not bad.any():
+        return
+    first = int(bad.argmax())
+    if sp.issparse(rows):
+        row, column = np.searchsorted(rows.indptr, first, side="right") - 1, rows.indices[first]
+    else:
+        row, column = divmod(first, rows.shape[1])
+    label = int(column) if columns is None else list(columns)[column]
+    kind = "NaN (an empty cell)" if np.isnan(values[first]) else "infinity"
+    raise ValueError(
+        f"{name} contains {kind} in column {label!r}, first at row {row}: fill or drop such cells"
+    )

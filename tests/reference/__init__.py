@@ -1,0 +1,1 @@
+"""Plain NumPy versions of the kernels: the tests' oracle and the benchmarks' baseline."""
