@@ -136,9 +136,9 @@ struct type_caster<covey::CsrView<T>> {
     if (!array_t<T>::check_(source.attr("data"))) return false;
     const auto [rows, cols] = source.attr("shape").cast<std::pair<covey::Index, covey::Index>>();
     covey::require(cols <= INT32_MAX, "a sparse matrix may have 2**31 - 1 columns at most");
-    starts_ = source.attr("indptr");
-    columns_ = source.attr("indices");
-    values_ = source.attr("data");
+    starts_ = object(source.attr("indptr"));
+    columns_ = object(source.attr("indices"));
+    values_ = object(source.attr("data"));
     value = {starts_.data(), columns_.data(), values_.data(), rows, cols};
     const char* damaged = "the sparse matrix is damaged: its indices are out of range";
     covey::require(rows >= 0 && starts_.size() == rows + 1 && value.starts[0] == 0 &&
