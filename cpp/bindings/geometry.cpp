@@ -1,8 +1,20 @@
 #include "bindings/support.hpp"
+#include "geometry/neighbours.hpp"
 #include "geometry/pairwise.hpp"
 
 namespace covey {
 namespace {
+
+template <class Rows>
+py::tuple neighbours(Rows rows, Rows queries, Index count, bool skip_self, const Job& job) {
+  require(rows.cols == queries.cols && rows.cols > 0, "the queries differ in their features");
+  require(!skip_self || rows.rows == queries.rows, "the queries are not the rows");
+  require(rows.rows <= INT32_MAX / 2 && queries.rows <= INT32_MAX / 2, "too many rows to search");
+  require(count >= 1 && count <= rows.rows - skip_self, "more neighbours than rows");
+  auto found = run(
+      job, [&](Team& team) { return nearest_neighbours(rows, queries, {count, skip_self}, team); });
+  return py::make_tuple(std::move(found.indices), std::move(found.squared_distances));
+}
 
 template <class T>
 void bind(py::module_& module) {
@@ -24,6 +36,8 @@ void bind(py::module_& module) {
     require_comparable(a, b);
     return run(job, [&](Team& team) { return gaussian_kernel(a, b, gamma, team); });
   });
+  module.def("neighbours", neighbours<Rows>);
+  module.def("neighbours", neighbours<CsrView<T>>);
 }
 
 }  // namespace

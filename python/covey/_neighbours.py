@@ -1,0 +1,44 @@
+"""Exact Euclidean nearest neighbours of dense or sparse rows."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from covey._memory import require_memory
+from covey._native import kernels
+from covey._runtime import Job
+from covey._scaling import rescaled, safe_scale
+from covey._typing import Floats, Integers, Rows
+
+# From this share of stored entries on, dense rows are faster, and exact far from the origin.
+_DENSE_ENOUGH = 0.125
+
+
+def nearest_neighbours(
+    X: Rows, n_neighbors: int, job: Job, queries: Rows | None = None
+) -> tuple[Integers, Floats]:
+    """Indices into X and squared distances, one row a query and nearest first.
+
+    Without `queries`, each row of X asks for its neighbours among the others. The caller brings
+    the rows to a `safe_scale`.
+    """
+    n_queries = (X if queries is None else queries).shape[0]
+    require_memory(
+        n_queries * n_neighbors * (4 + X.dtype.itemsize),
+        f"Finding {n_neighbors:,} neighbours of {n_queries:,} rows",
+        "Ask for fewer neighbours.",
+    )
+    if sp.issparse(X) and X.nnz >= _DENSE_ENOUGH * X.shape[0] * X.shape[1]:
+        X = X.toarray()
+    if queries is None:
+        return kernels.geometry.neighbours(X, X, n_neighbors, True, job)
+    if sp.issparse(X) != sp.issparse(queries):
+        queries = sp.csr_array(queries) if sp.issparse(X) else queries.toarray()
+    dtype = np.result_type(X.dtype, queries.dtype)
+    X, queries = X.astype(dtype, copy=False), queries.astype(dtype, copy=False)
+    return kernels.geometry.neighbours(X, queries, n_neighbors, False, job)
+
+
+def nearest_row(X: Rows, queries: Rows, job: Job) -> Integers:
+    """The index of the row of X nearest to each query, in any units."""
+    scale = safe_scale(X, job)
+    return nearest_neighbours(rescaled(X, scale), 1, job, rescaled(queries, scale))[0][:, 0]
