@@ -1,0 +1,9 @@
+from covey._runtime import Job
+from covey._typing import Floats, Integers
+
+def mean_distances(
+    rows: Floats, starts: Integers, metric: str, job: Job, /
+) -> tuple[Floats, Floats]: ...
+def scatter(
+    rows: Floats, labels: Integers, n_clusters: int, job: Job, /
+) -> tuple[Floats, Floats]: ...

@@ -1,0 +1,21 @@
+// The two mean distances behind the silhouette (Rousseeuw, 1987), without the distance matrix.
+//
+// The rows come sorted by cluster, so a block of rows passes over all the others once and needs
+// only one running sum a row.
+#pragma once
+
+#include "geometry/pairwise.hpp"
+
+namespace covey {
+
+struct MeanDistances {
+  Array<double> own;            // to the other rows of its cluster; 0 if there are none
+  Array<double> nearest_other;  // to the rows of the nearest other cluster
+};
+
+// Cluster c holds the rows from starts[c] to starts[c + 1], and at least one.
+template <class T>
+MeanDistances mean_distances(MatrixView<const T> rows, std::span<const Index> starts, Metric metric,
+                             Team& team);
+
+}  // namespace covey

@@ -1,0 +1,181 @@
+"""Scores of a clustering from the data alone. None depends on the data's units."""
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from covey._distances import NATIVE_METRICS, prepare_metric
+from covey._labels import number_clusters
+from covey._memory import require_memory
+from covey._native import kernels
+from covey._parameters import check_option
+from covey._runtime import Job, make_job
+from covey._scaling import rescaled, safe_scale
+from covey._typing import Data, Floats, Integers, Rows
+from covey._validation import check_rows
+
+# Cells handled at a time, so that temporaries stay in cache.
+_BLOCK_CELLS = 2**16
+
+
+def silhouette_samples(
+    X: Data,
+    labels: Data,
+    *,
+    metric: str = "euclidean",
+    n_jobs: int | None = -1,
+    verbose: bool = False,
+) -> Floats:
+    """Each row's silhouette (b − a) / max(a, b), from −1 to 1.
+
+    a is its mean distance to the rest of its cluster, and b to the nearest other cluster. A row
+    alone in its cluster scores 0. Time is quadratic in the rows, and memory linear.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        A square matrix of distances if `metric` is "precomputed". Sparse rows are made dense.
+    labels : array-like of shape (n_samples,)
+    metric : str, default="euclidean"
+        Or "sqeuclidean", "manhattan", "chebyshev", "cosine", "correlation", "hamming", "jaccard"
+        or "precomputed".
+    n_jobs : int or None, default=-1
+    verbose : bool, default=False
+
+    Examples
+    --------
+    >>> silhouette_samples([[0], [1], [4]], ["a", "a", "b"]).round(2)
+    array([0.75, 0.67, 0.  ])
+    """
+    check_option("metric", metric, (*NATIVE_METRICS, "precomputed"))
+    job = make_job(n_jobs, verbose)
+    X, codes, sizes = _check_clustering(X, labels, job)
+    if metric == "precomputed":
+        own, other = _given_mean_distances(X, codes, sizes)
+    else:
+        X, metric, _ = prepare_metric(X, metric, job)
+        order = np.argsort(codes, kind="stable")
+        own, other = np.empty((2, len(X)))
+        own[order], other[order] = kernels.metrics.mean_distances(
+            X[order], np.r_[0, sizes.cumsum()], metric, job
+        )
+    larger = np.maximum(own, other)
+    defined = (larger > 0) & (sizes[codes] > 1)
+    scores: Floats = np.divide(other - own, larger, out=np.zeros(len(X)), where=defined)
+    return scores
+
+
+def silhouette(
+    X: Data,
+    labels: Data,
+    *,
+    metric: str = "euclidean",
+    n_jobs: int | None = -1,
+    verbose: bool = False,
+) -> float:
+    """The mean of `silhouette_samples`, from −1 to 1. Higher is better.
+
+    Examples
+    --------
+    >>> round(silhouette([[0], [1], [9], [10]], [0, 0, 1, 1]), 2)
+    0.89
+    """
+    scores = silhouette_samples(X, labels, metric=metric, n_jobs=n_jobs, verbose=verbose)
+    return float(scores.mean())
+
+
+def davies_bouldin(X: Data, labels: Data, *, n_jobs: int | None = -1) -> float:
+    """The mean over clusters of the worst ratio of spread to separation. Lower is better.
+
+    It is infinite if two clusters share a centre.
+
+    Examples
+    --------
+    >>> davies_bouldin([[0], [2], [10], [12]], [0, 0, 1, 1])
+    0.2
+    """
+    job = make_job(n_jobs)
+    X, codes, sizes = _check_clustering(X, labels, job)
+    centres, squared_distances = _scatter(X, codes, len(sizes), job)
+    spreads = np.bincount(codes, np.sqrt(squared_distances)) / sizes
+    total = 0.0
+    for block in _blocks(len(centres), len(centres)):
+        separations = kernels.geometry.distances(centres[block], centres, "euclidean", job)
+        np.fill_diagonal(separations[:, block], np.inf)
+        if not separations.all():
+            return math.inf
+        total += float(((spreads[block, None] + spreads) / separations).max(axis=1).sum())
+    return total / len(centres)
+
+
+def calinski_harabasz(X: Data, labels: Data, *, n_jobs: int | None = -1) -> float:
+    """The variance between clusters over that within, per degree of freedom. Higher is better.
+
+    It is infinite if every row lies on its centre.
+
+    Examples
+    --------
+    >>> calinski_harabasz([[0], [2], [10], [12]], [0, 0, 1, 1])
+    50.0
+    """
+    job = make_job(n_jobs)
+    X, codes, sizes = _check_clustering(X, labels, job)
+    centres, squared_distances = _scatter(X, codes, len(sizes), job)
+    offsets = centres - np.average(centres, axis=0, weights=sizes)
+    between = float((sizes * np.square(offsets).sum(axis=1)).sum())
+    within = float(squared_distances.sum())
+    if within == 0 and between == 0:
+        raise ValueError("all rows are identical, so the Calinski-Harabasz index is undefined")
+    return between * (len(X) - len(sizes)) / (within * (len(sizes) - 1)) if within else math.inf
+
+
+def _scatter(X: Floats, codes: Integers, n_clusters: int, job: Job) -> tuple[Floats, Floats]:
+    """The cluster means and each row's squared distance to its own, in units that are safe."""
+    return kernels.metrics.scatter(rescaled(X, safe_scale(X, job)), codes, n_clusters, job)
+
+
+def _check_clustering(X: Data, labels: Data, job: Job) -> tuple[Floats, Integers, Integers]:
+    rows = _dense(check_rows(X, job, sparse=True))
+    codes, sizes = number_clusters(labels)
+    if len(codes) != len(rows):
+        raise ValueError(f"X has {len(rows)} rows, but there are {len(codes)} labels")
+    if not 1 < len(sizes) < len(rows):
+        raise ValueError(
+            "this score needs at least 2 clusters and fewer clusters than rows, "
+            f"but the {len(rows)} rows are in {len(sizes)}"
+        )
+    return rows, np.ascontiguousarray(codes), sizes
+
+
+def _dense(rows: Rows) -> Floats:
+    if sp.issparse(rows):
+        n_bytes = math.prod(rows.shape) * rows.dtype.itemsize
+        require_memory(2 * n_bytes, "Scoring these sparse rows", "Score a sample of them.")
+        rows = rows.toarray()
+    dense: Floats = rows
+    return dense
+
+
+def _given_mean_distances(
+    distances: Floats, codes: Integers, sizes: Integers
+) -> tuple[Floats, Floats]:
+    n = len(distances)
+    if distances.shape != (n, n) or distances.min() < 0:
+        raise ValueError("precomputed distances must be a square matrix with no negative entry")
+    if distances.diagonal().max() > 1e-5 * distances.max():
+        raise ValueError("precomputed distances must have a zero diagonal")
+    order, starts = np.argsort(codes, kind="stable"), sizes.cumsum() - sizes
+    own, other = np.empty((2, n))
+    for block in _blocks(n, n):
+        sums = np.add.reduceat(distances[block].take(order, axis=1), starts, axis=1, dtype=float)
+        in_own = np.arange(len(sums)), codes[block]
+        own[block] = sums[in_own] / np.maximum(sizes[codes[block]] - 1, 1)
+        sums[in_own] = np.inf
+        other[block] = (sums / sizes).min(axis=1)
+    return own, other
+
+
+def _blocks(n_rows: int, n_columns: int) -> list[slice]:
+    step = max(1, _BLOCK_CELLS // n_columns)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -1,0 +1,70 @@
+"""All the scores of one clustering, as a table."""
+
+from typing import Any
+
+from covey._typing import Data
+from covey.metrics._contingency import Contingency
+from covey.metrics._internal import calinski_harabasz, davies_bouldin, silhouette
+
+_EXTERNAL = (
+    Contingency.purity,
+    Contingency.rand_index,
+    Contingency.adjusted_rand_index,
+    Contingency.pair_precision,
+    Contingency.pair_recall,
+    Contingency.pair_f_measure,
+    Contingency.accuracy,
+    Contingency.normalized_mutual_info,
+)
+_INTERNAL = (silhouette, davies_bouldin, calinski_harabasz)
+
+
+class Report(dict[str, float]):
+    """Scores by the names of their functions. It prints as a table."""
+
+    def __repr__(self) -> str:
+        width = max(map(len, self), default=0)
+        return "\n".join(f"{name:{width}} {score:10.4f}" for name, score in self.items())
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame of one row, with a column a score."""
+        import pandas as pd
+
+        return pd.DataFrame([self])
+
+
+def report(
+    labels_true: Data | None, labels_pred: Data, X: Data | None = None, *, n_jobs: int | None = -1
+) -> Report:
+    """Every score that the arguments allow.
+
+    Parameters
+    ----------
+    labels_true : array-like of shape (n_samples,) or None
+        Gives the scores that compare two labelings, all from one contingency table.
+    labels_pred : array-like of shape (n_samples,)
+    X : array-like of shape (n_samples, n_features), optional
+        Gives the silhouette, Davies-Bouldin and Calinski-Harabasz scores.
+    n_jobs : int or None, default=-1
+
+    Examples
+    --------
+    >>> report(["a", "a", "b", "b"], [0, 0, 0, 1])
+    purity                     0.7500
+    rand_index                 0.5000
+    adjusted_rand_index        0.0000
+    pair_precision             0.3333
+    pair_recall                0.5000
+    pair_f_measure             0.4000
+    accuracy                   0.7500
+    normalized_mutual_info     0.3437
+    """
+    if labels_true is None and X is None:
+        raise ValueError("there is nothing to score against: give labels_true, X or both")
+    scores = Report()
+    if labels_true is not None:
+        table = Contingency(labels_true, labels_pred)
+        scores |= {score.__name__: score(table) for score in _EXTERNAL}
+    if X is not None:
+        scores |= {score.__name__: score(X, labels_pred, n_jobs=n_jobs) for score in _INTERNAL}
+    return scores
