@@ -1,7 +1,46 @@
-#include <pybind11/pybind11.h>
+#include "bindings/support.hpp"
+#include "subspace/admm.hpp"
+#include "subspace/working_set.hpp"
 
 namespace covey {
+namespace {
 
-void bind_subspace(pybind11::module_) {}
+using namespace subspace;
+
+template <class T>
+py::object as_tuple(Representation<T>&& result) {
+  return py::make_tuple(std::move(result.coefficients), result.iterations, result.unconverged);
+}
+
+template <class T>
+void bind(py::module_& module) {
+  module.def("admm", [](MatrixView<const T> basis, std::span<const double> eigenvalues,
+                        Index data_rows, double noise_weight, bool is_complement, double l1_ratio,
+                        double fidelity, double tol, Index max_iter, const Job& job) {
+    require(std::ssize(eigenvalues) == basis.cols, "each basis vector needs one eigenvalue");
+    require(0 <= data_rows && data_rows <= basis.rows, "the basis has too few rows");
+    const Span<T> span{basis, eigenvalues, data_rows, noise_weight, is_complement};
+    const ElasticNet model{l1_ratio, fidelity, tol, max_iter};
+    return as_tuple(run(job, [&](Team& team) { return admm(span, model, team); }));
+  });
+  module.def("working_set",
+             [](MatrixView<const T> matrix, bool is_gram, bool affine, Index largest_support,
+                double l1_ratio, double fidelity, double tol, Index max_iter,
+                const Job& job) -> py::object {
+               require(!is_gram || matrix.rows == matrix.cols, "a Gram matrix must be square");
+               const WorkingSetOptions options{is_gram, affine, largest_support};
+               const ElasticNet model{l1_ratio, fidelity, tol, max_iter};
+               auto result =
+                   run(job, [&](Team& team) { return working_set(matrix, model, options, team); });
+               return result ? as_tuple(std::move(*result)) : py::none();
+             });
+}
+
+}  // namespace
+
+void bind_subspace(py::module_ module) {
+  bind<double>(module);
+  bind<float>(module);
+}
 
 }  // namespace covey

@@ -1,0 +1,28 @@
+from covey._runtime import Job
+from covey._typing import Floats, Sparse
+
+def admm(
+    basis: Floats,
+    eigenvalues: Floats,
+    data_rows: int,
+    noise_weight: float,
+    is_complement: bool,
+    l1_ratio: float,
+    fidelity: float,
+    tol: float,
+    max_iter: int,
+    job: Job,
+    /,
+) -> tuple[Sparse, int, int]: ...
+def working_set(
+    matrix: Floats,
+    is_gram: bool,
+    affine: bool,
+    largest_support: int,
+    l1_ratio: float,
+    fidelity: float,
+    tol: float,
+    max_iter: int,
+    job: Job,
+    /,
+) -> tuple[Sparse, int, int] | None: ...

@@ -1,0 +1,200 @@
+#include "subspace/working_set.hpp"
+
+#include "subspace/active_set.hpp"
+#include "subspace/dictionary.hpp"
+#include "subspace/shortlist.hpp"
+
+namespace covey::subspace {
+namespace {
+
+// Rows of one task.
+constexpr Index kBlock = 96;
+// Atoms whose correlations with a batch stay in the second-level cache.
+constexpr Index kChunk = 1024;
+// A round adds at least this many atoms to the support: more make fewer but dearer rounds.
+constexpr Index kLeastCandidates = 24;
+// Working sets are filled up to a multiple of this, which tiles compute at no extra cost.
+constexpr Index kSizeStep = 64;
+
+template <class T, class Dictionary>
+class Solver {
+ public:
+  Solver(const Dictionary& dictionary, const ElasticNet& model, const WorkingSetOptions& options)
+      : dictionary_(dictionary),
+        model_(model),
+        options_(options),
+        active_(model.l1_ratio, model.l1_ratio * model.tol / 2, options.affine),
+        shortlists_(Dictionary::kBatch),
+        correlations_(Dictionary::kBatch, kChunk + simd::kLanes<T>) {}
+
+  // Appends the rows [begin, end) to `result`, unless a support grows too large.
+  bool solve(Index begin, Index end, Representation<T>& result, Team& team) {
+    std::vector<Code> codes(end - begin);
+    std::vector<Code*> open;
+    for (Index i = begin; i < end; ++i) {
+      codes[i - begin].row = i;
+      open.push_back(&codes[i - begin]);
+    }
+    for (Index round = 0; !open.empty(); ++round) {
+      screen(open, team);
+      Index still_open = 0;
+      for (Index i = 0; i < std::ssize(open); ++i) {
+        Code& code = *open[i];
+        const bool is_feasible = !options_.affine || !code.atoms.empty();
+        if (is_feasible && shortlists_[i].worst() <= 0) continue;
+        if (round == model_.max_iter) {
+          ++result.unconverged;
+        } else if (improve(code, shortlists_[i])) {
+          if (std::ssize(code.atoms) > options_.largest_support) return false;
+          if (std::ssize(code.atoms) > kSizeStep) team.checkpoint();
+          result.iterations = std::max(result.iterations, round + 1);
+          open[still_open++] = &code;
+        }
+      }
+      open.resize(still_open);
+    }
+    for (const Code& code : codes) append(code, result);
+    return true;
+  }
+
+ private:
+  static constexpr T kPassedOver = std::numeric_limits<T>::quiet_NaN();
+
+  void screen(std::span<Code* const> codes, Team& team) {
+    const Index atoms = dictionary_.size();
+    const T limit = static_cast<T>(model_.l1_ratio * (1 + model_.tol) / model_.fidelity);
+    dictionary_.set_residuals(codes);
+    for (Index i = 0; i < std::ssize(codes); ++i) {
+      shortlists_[i].reset(atoms, static_cast<T>(codes[i]->multiplier / model_.fidelity), limit);
+    }
+    for (Index begin = 0; begin < atoms; begin += kChunk) {
+      if (Dictionary::kBatch > 1) team.checkpoint();
+      const Index count = std::min(kChunk, atoms - begin);
+      const Index padded = round_up(count, Shortlist<T>::kBuckets);
+      dictionary_.correlate(begin, begin + count, correlations_.view());
+      for (Index i = 0; i < std::ssize(codes); ++i) {
+        T* line = correlations_.row(i);
+        // Whatever lies outside the chunk goes to the spare place after it.
+        const auto pass_over = [&](Index atom) {
+          line[std::min<std::uint64_t>(atom - begin, kChunk)] = kPassedOver;
+        };
+        pass_over(codes[i]->row);
+        for (const Index atom : codes[i]->atoms) pass_over(atom);
+        std::fill(line + count, line + padded, kPassedOver);
+        shortlists_[i].offer(line, begin, padded);
+      }
+    }
+  }
+
+  // Solves on the support and the shortlist, and says whether that changed the code.
+  bool improve(Code& code, const Shortlist<T>& shortlist) {
+    const Index support = std::ssize(code.atoms);
+    const Index candidates = std::max(kLeastCandidates, support / 2);
+    working_ = code.atoms;
+    shortlist.take(round_up(support + candidates, kSizeStep) - support, working_);
+    if (std::ssize(working_) == support) return false;
+    dictionary_.set_working_set(working_);
+    active_.reset(std::ssize(working_));
+
+    const auto row = static_cast<std::int32_t>(code.row);
+    weigh(products({&row, 1}).row(0), active_.linear_term());
+    const auto fill_columns = [this](Index begin, Index end) {
+      const MatrixView<T> block = products(std::span(working_).subspan(begin, end - begin));
+      for (Index k = begin; k < end; ++k) {
+        weigh(block.row(k - begin), active_.column(k));
+        active_.column(k)[k] += 1 - model_.l1_ratio;
+      }
+    };
+    if (!active_.solve(code.values, fill_columns)) return false;
+
+    code.atoms.clear();
+    code.values.clear();
+    active_.for_each_active([&](Index k, double value) {
+      code.atoms.push_back(working_[k]);
+      code.values.push_back(value);
+    });
+    code.multiplier = active_.multiplier();
+    return true;
+  }
+
+  MatrixView<T> products(std::span<const std::int32_t> rows) {
+    const Index width = round_up(std::ssize(working_), simd::kLanes<T>);
+    if (products_.size() < rows.size() * width) products_.resize(rows.size() * width);
+    const MatrixView<T> block{products_.data(), std::ssize(rows), width};
+    dictionary_.products(rows, block);
+    return block;
+  }
+
+  // Inner products become terms of the quadratic. Where Σc = 1, adding a constant to all of them
+  // changes nothing, and keeps a row at the origin from making the first pivot zero.
+  void weigh(const T* products, double* terms) const {
+    const double fidelity = model_.fidelity, constant = options_.affine ? 1 : 0;
+    for (Index k = 0; k < std::ssize(working_); k += simd::kLanes<double>) {
+      simd::store(terms + k, fidelity * simd::load_as<double>(products + k) + constant);
+    }
+  }
+
+  void append(const Code& code, Representation<T>& result) {
+    // An atom's place in the row is the number of smaller atoms, which needs no branch.
+    Csr<T>& matrix = result.coefficients;
+    const std::size_t start = matrix.values.size();
+    matrix.columns.resize(start + code.atoms.size());
+    matrix.values.resize(start + code.atoms.size());
+    for (std::size_t k = 0; k < code.atoms.size(); ++k) {
+      std::int32_t place = 0;
+      for (const std::int32_t other : code.atoms) place += other < code.atoms[k];
+      matrix.columns[start + place] = code.atoms[k];
+      matrix.values[start + place] = static_cast<T>(code.values[k]);
+    }
+    result.end_row();
+  }
+
+  Dictionary dictionary_;
+  const ElasticNet model_;
+  const WorkingSetOptions options_;
+  ActiveSet active_;
+  std::vector<Shortlist<T>> shortlists_;
+  Matrix<T> correlations_;
+  std::vector<std::int32_t> working_;
+  Array<T> products_;
+};
+
+template <class T, class Dictionary>
+std::optional<Representation<T>> solve_all(const Dictionary& dictionary, const ElasticNet& model,
+                                           const WorkingSetOptions& options, Team& team) {
+  constexpr double kRowNanoseconds = 1e4;
+  std::vector<Representation<T>> blocks(ceil_div(dictionary.size(), kBlock));
+  std::vector<std::optional<Solver<T, Dictionary>>> solvers(team.size());
+  std::atomic<bool> gave_up{false};
+  team.begin_stage("working sets", dictionary.size());
+  team.for_blocks(dictionary.size(), kBlock, kRowNanoseconds, [&](Index begin, Index end, int id) {
+    if (!solvers[id]) solvers[id].emplace(dictionary, model, options);
+    for (Index first = begin; first < end && !gave_up; first += Dictionary::kBatch) {
+      const Index last = std::min(end, first + Dictionary::kBatch);
+      if (!solvers[id]->solve(first, last, blocks[begin / kBlock], team)) gave_up = true;
+      team.checkpoint();
+    }
+    team.advance(end - begin);
+  });
+  if (gave_up) return std::nullopt;
+  return stack(blocks);
+}
+
+}  // namespace
+
+template <class T>
+std::optional<Representation<T>> working_set(MatrixView<const T> matrix, const ElasticNet& model,
+                                             const WorkingSetOptions& options, Team& team) {
+  if (options.is_gram) return solve_all<T>(GramDictionary<T>(matrix), model, options, team);
+  const Panels<T> panels(matrix);
+  return solve_all<T>(RowDictionary<T>(matrix, panels), model, options, team);
+}
+
+template std::optional<Representation<float>> working_set(MatrixView<const float>,
+                                                          const ElasticNet&,
+                                                          const WorkingSetOptions&, Team&);
+template std::optional<Representation<double>> working_set(MatrixView<const double>,
+                                                           const ElasticNet&,
+                                                           const WorkingSetOptions&, Team&);
+
+}  // namespace covey::subspace
