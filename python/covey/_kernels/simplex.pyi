@@ -1,0 +1,14 @@
+from covey._runtime import Job
+from covey._typing import Floats, Sparse
+
+def least_squares(
+    gram: Floats,
+    products: Floats,
+    row_factors: Floats,
+    atom_factors: Floats,
+    ridge: float,
+    skip_own: bool,
+    start: Sparse,
+    job: Job,
+    /,
+) -> Sparse: ...

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import nnls
+
+from covey._runtime import Job
+from covey._simplex import convex_combinations
+from tests.reference import simplex as reference
+
+JOB = Job(2)
+
+
+def assert_optimal(Z, gram, linear, ridge, skip_own=False):
+    """No atom's gradient is below the mean gradient of those in use."""
+    tolerance = (1e-4 if Z.dtype == np.float32 else 1e-9) * (gram.diagonal().mean() + ridge + 1)
+    assert Z.has_canonical_format
+    assert Z.data.min() > 0
+    Z = Z.toarray().astype(float)
+    np.testing.assert_allclose(Z.sum(axis=1), 1, atol=1e-6)
+    gradient = Z @ gram + ridge * Z - linear
+    level = (Z * gradient).sum(axis=1)
+    if skip_own:
+        assert not Z.diagonal().any()
+        np.fill_diagonal(gradient, np.inf)
+    assert (level - gradient.min(axis=1)).max() < tolerance
+
+
+@given(
+    n=st.integers(2, 150),
+    d=st.integers(1, 40),
+    ridge=st.sampled_from([0, 1e-6, 0.01, 1, 100]),
+    rounded=st.booleans(),
+)
+def test_self_representation_is_optimal(dtype, n, d, ridge, rounded):
+    X = np.random.default_rng(n).standard_normal((n, d)).astype(dtype)
+    X = X.round() if rounded else X  # duplicates and ties
+    gram = X @ X.T
+    Z = convex_combinations(gram, ridge, JOB)
+    assert Z.dtype == dtype
+    assert_optimal(Z, gram, gram, ridge, skip_own=True)
+
+
+@given(atoms=st.integers(1, 150), d=st.integers(1, 20), ridge=st.sampled_from([0, 1e-3, 1]))
+def test_pulled_rows_are_optimal_from_any_start(dtype, atoms, d, ridge):
+    rng = np.random.default_rng(atoms)
+    A, X, U, V = (
+        rng.standard_normal(shape).astype(dtype)
+        for shape in [(atoms, d), (40, d), (40, 3), (atoms, 3)]
+    )
+    gram, products = A @ A.T, X @ A.T
+    plain = convex_combinations(gram, ridge, JOB, products=products)
+    assert_optimal(plain, gram, products, ridge)
+    for start in (None, plain):
+        Z = convex_combinations(gram, ridge, JOB, products=products, pull=(U, V), start=start)
+        assert_optimal(Z, gram, products + U @ V.T, ridge)
+
+
+def test_matches_the_reference_and_scipy():
+    X = np.random.default_rng(0).standard_normal((60, 8))
+    gram = X @ X.T
+    Z = convex_combinations(gram, 0.5, JOB).toarray()
+    expected = reference.least_squares(gram, gram, 0.5, True, tol=1e-11)
+    np.testing.assert_allclose(Z, expected, atol=1e-7)
+    heavy = 1e5  # enforces the sum
+    design = np.vstack([X[1:].T, np.sqrt(0.5) * np.eye(59), np.full(59, heavy)])
+    np.testing.assert_allclose(Z[0, 1:], nnls(design, np.r_[X[0], [0] * 59, heavy])[0], atol=1e-7)
+
+
+def test_threads_do_not_change_the_bits():
+    X = np.random.default_rng(0).standard_normal((400, 10))
+    first, *others = (convex_combinations(X @ X.T, 0.1, Job(threads)) for threads in (1, 2, 7))
+    assert not any((first != other).nnz for other in others)
+
+
+def test_one_row_cannot_represent_itself():
+    with pytest.raises(ValueError, match="other row"):
+        convex_combinations(np.ones((1, 1)), 1, JOB)
