@@ -1,0 +1,88 @@
+// Merges the closest pair at each step, which centroid and median linkage need: their unions can be
+// nearer to a third cluster than either part was. After Müllner's generic algorithm (2011).
+//
+// Each cluster waits in a queue with the neighbour that it last found. For every pair, one end
+// waits at no more than the pair's distance: a new union searches at once, and so answers for all
+// its pairs. If the first in the queue still has its neighbour unchanged, those two are the closest
+// pair. If not, it searches again.
+#include <tuple>
+#include <vector>
+
+#include "linkage/clusters.hpp"
+
+namespace covey {
+namespace {
+
+// How much of the head of the queue is announced to the clusters.
+constexpr std::size_t kExpected = 15;
+
+struct Candidate {
+  double distance;
+  Id place, neighbour;
+  // The number of merges before the search.
+  Id found_at;
+};
+
+// Among ties the latest search goes first, as it is the likeliest to be current.
+constexpr auto kComesLater = [](const Candidate& a, const Candidate& b) {
+  return std::tie(a.distance, b.found_at, a.place) > std::tie(b.distance, a.found_at, b.place);
+};
+
+}  // namespace
+
+void merge_closest_pairs(Clusters& clusters, Merges& merges) {
+  std::vector<Candidate> queue;
+  for (Id place = 0; const Neighbour found : clusters.first_neighbours()) {
+    if (found.place != kNone) queue.push_back({found.distance, place, found.place, 0});
+    ++place;
+  }
+  std::ranges::make_heap(queue, kComesLater);
+
+  Id merged = 0;
+  std::vector<Id> changed_at(clusters.places(), 0), expected;
+  const auto is_unchanged = [&](Id place, const Candidate& candidate) {
+    return place != kNone && changed_at[place] <= candidate.found_at;
+  };
+  const auto search = [&](Id place) {
+    const Neighbour found = clusters.nearest(place);
+    queue.push_back({found.distance, place, found.place, merged});
+    std::ranges::push_heap(queue, kComesLater);
+  };
+  const auto announce_head = [&] {
+    expected.clear();
+    for (const Candidate& next : std::span(queue).first(std::min(queue.size(), kExpected))) {
+      if (!is_unchanged(next.place, next)) continue;
+      expected.push_back(next.place);
+      if (is_unchanged(next.neighbour, next)) expected.push_back(next.neighbour);
+    }
+    clusters.expect(expected);
+  };
+  const auto renumber = [&](const Array<Id>& moved) {
+    std::erase_if(queue, [&](const Candidate& old) { return !is_unchanged(old.place, old); });
+    for (Candidate& kept : queue) {
+      kept.neighbour = is_unchanged(kept.neighbour, kept) ? moved[kept.neighbour] : kNone;
+      kept.place = moved[kept.place];
+    }
+    std::ranges::make_heap(queue, kComesLater);
+    changed_at.assign(clusters.places(), 0);
+  };
+
+  while (clusters.count() > 1) {
+    announce_head();
+    std::ranges::pop_heap(queue, kComesLater);
+    const Candidate best = queue.back();
+    queue.pop_back();
+    if (!is_unchanged(best.place, best)) continue;
+    if (!is_unchanged(best.neighbour, best)) {
+      search(best.place);
+      continue;
+    }
+    merges.push_back({best.distance, clusters.row(best.neighbour), clusters.row(best.place)});
+    clusters.merge(best.neighbour, best.place);
+    changed_at[best.place] = changed_at[best.neighbour] = ++merged;
+    if (clusters.count() > 1) search(best.place);
+    if (const Array<Id> moved = clusters.close_gaps(); !moved.empty()) renumber(moved);
+  }
+}
+
+}  // namespace covey

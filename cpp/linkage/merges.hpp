@@ -1,0 +1,32 @@
+// A hierarchy as a list of merges, and its conversion to SciPy's linkage matrix.
+#pragma once
+
+#include <cstdint>
+
+#include "base/array.hpp"
+#include "base/team.hpp"
+
+namespace covey {
+
+// A row of the input, or a place in a set of clusters. Narrow, as sorting and searching them is
+// bound by memory; every product of two is taken in Index.
+using Id = std::int32_t;
+
+// Joins the cluster that holds row `a` to the one that holds row `b`.
+struct Merge {
+  double height;
+  Id a, b;
+};
+using Merges = Array<Merge>;
+
+// Raises each merge to the heights of its parts, which only rounding can put above it. Parts come
+// before their union, and a union is named by the row `b` of its merge.
+void lift_above_parts(Merges& merges);
+
+// Stable, so that of two merges at one height the part stays before the whole.
+void sort_by_height(Merges& merges, Team& team);
+
+// Applies the merges in their order. With `squared`, their heights are squares.
+Matrix<double> linkage_matrix(const Merges& merges, bool squared, Team& team);
+
+}  // namespace covey

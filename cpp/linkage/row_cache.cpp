@@ -1,0 +1,208 @@
+#include "linkage/row_cache.hpp"
+
+#include <stdexcept>
+
+namespace covey {
+namespace {
+
+// Columns in one task of a scan, and of a measurement. Shorter tasks share out more evenly and
+// keep a batch in L1, but each costs a reading of the clock.
+constexpr Index kScanBlock = 4096;
+constexpr Index kMeasureBlock = 512;
+constexpr double kScanNanoseconds = 0.15;
+constexpr double kMissNanoseconds = 3;
+
+template <class T>
+RowPool<T> make_pool(const RowSource<T>& source, Index n, Linkage method) {
+  const Index spares = std::min(source.spare_rows, n / 8) + source.batch + 1;
+  return {n, spares, source.measures_unions ? 0 : method == Linkage::single ? 1 : n};
+}
+
+}  // namespace
+
+template <class T>
+RowCache<T>::RowCache(RowSource<T>& source, std::span<const double> masses, Linkage method,
+                      Team& team)
+    : Clusters(std::ssize(masses), team),
+      source_(source),
+      method_(method),
+      pool_(make_pool(source, places(), method)),
+      masses_(masses.begin(), masses.end()),
+      scratch_(team.size()) {
+  reset_bars();
+}
+
+template <class T>
+void RowCache<T>::reset_bars() {
+  const Index padded = pool_.padded(places());
+  masses_.resize(padded, 1);
+  bar_empty_.assign(places(), 0);
+  bar_empty_.resize(padded, RowMinima<T>::kInfinity);
+  bar_unavailable_ = bar_empty_;
+  for (const auto& slot : pool_.slots()) bar_unavailable_[slot.place] = RowMinima<T>::kInfinity;
+}
+
+template <class T>
+Neighbour RowCache<T>::nearest(Id place) {
+  const T *row = open(place), *bar = bar_empty_.data();
+  bar_empty_[place] = RowMinima<T>::kInfinity;
+  found_.resize(ceil_div(places(), kScanBlock));
+  team_.for_blocks(places(), kScanBlock, kScanNanoseconds, [&](Index begin, Index end, int) {
+    const auto entries = [=](Index j) { return simd::load(row + j) + simd::load(bar + j); };
+    found_[begin / kScanBlock] = RowMinima<T>(begin, end, entries).least();
+  });
+  bar_empty_[place] = 0;
+  const Neighbour best = std::ranges::min(found_, kIsNearer);
+  if (best.place == kNone) throw std::domain_error("the distances are not finite");
+  return best;
+}
+
+// Each place looks at the later ones, a tile of the upper triangle at a time.
+template <class T>
+Array<Neighbour> RowCache<T>::first_neighbours() {
+  using Scan = TileScan<T>;
+  Array<Neighbour> neighbours(places());
+  std::vector<Scan> scans(team_.size());
+  const double row_time = source_.nanoseconds * double(places()) / 2;
+  team_.for_blocks(places(), Scan::kRows, row_time, [&](Index first, Index last, int worker) {
+    const auto fill = [&](Index begin, Index end, T* tile) {
+      const std::span batch(&rows_[first], last - first);
+      source_.measure(batch, begin, end, tile, Scan::kColumns, worker);
+      for (Index i = std::max(first, begin); i < last; ++i) {
+        std::fill_n(tile + (i - first) * Scan::kColumns, i + 1 - begin, RowMinima<T>::kInfinity);
+      }
+    };
+    const Index start = first - first % simd::kLanes<T>;
+    std::ranges::copy(scans[worker].run(start, places(), last - first, team_, fill),
+                      &neighbours[first]);
+  });
+  return neighbours;
+}
+
+// Calls visit(slot, row) for each open row, of which it touches that many entries.
+template <class T>
+template <class Visit>
+void RowCache<T>::for_open_rows(Index entries, Visit visit) {
+  const auto slots = pool_.slots();
+  const double nanoseconds = kMissNanoseconds * double(entries);
+  team_.for_blocks(std::ssize(slots), 512, nanoseconds, [&](Index begin, Index end, int) {
+    for (Index s = begin; s < end; ++s) {
+      if (slots[s].place != kNone) visit(slots[s], pool_.row_in(s));
+    }
+  });
+}
+
+template <class T>
+void RowCache<T>::unite(Id a, Id b) {
+  // The open one goes first, to guide the other's batch.
+  if (pool_.holds(b)) open(b);
+  const T* from = open(a);
+  T* to = open(b);
+  const T* masses = masses_.data();
+  with_lance_williams(method_, masses_[a], masses_[b], to[a], [&](auto update) {
+    team_.for_blocks(places(), kScanBlock, kScanNanoseconds, [=](Index begin, Index end, int) {
+      for (Index j = begin; j < end; j += simd::kLanes<T>) {
+        simd::store(to + j,
+                    update(simd::load(from + j), simd::load(to + j), simd::load(masses + j)));
+      }
+    });
+  });
+  to[b] = 0;
+  source_.unite(a, b, share_of(masses_[a], masses_[b], method_));
+  masses_[b] += masses_[a];
+  bar_empty_[a] = RowMinima<T>::kInfinity;
+  pool_.release(a);
+  if (!source_.measures_unions) pool_.pin(b);
+  for_open_rows(1, [=](const auto& slot, T* row) { row[b] = to[slot.place]; });
+}
+
+template <class T>
+T* RowCache<T>::open(Id place) {
+  if (!pool_.holds(place)) {
+    choose_batch(place);
+    pool_.make_room(std::ssize(batch_), [&](Id closed) { bar_unavailable_[closed] = 0; });
+    fill_batch();
+  }
+  latest_ = place;
+  return pool_.use(place);
+}
+
+// Guesses which rows will be needed along with this one. A wrong guess costs only time.
+template <class T>
+void RowCache<T>::choose_batch(Id place) {
+  batch_.clear();
+  const auto offer = [&](Id candidate, Index limit) {
+    if (std::ssize(batch_) >= limit || bar_unavailable_[candidate] != 0) return;
+    batch_.push_back(candidate);
+    bar_unavailable_[candidate] = RowMinima<T>::kInfinity;
+  };
+  offer(place, 1);
+  const bool expected = std::ranges::find(expected_, place) != expected_.end();
+  for (const Id next : expected_) offer(next, expected ? source_.batch : 0);
+  if (std::ssize(batch_) == source_.batch || latest_ == kNone) return;
+
+  const T *row = pool_.use(latest_), *bar = bar_unavailable_.data();
+  found_.clear();
+  RowMinima<T>(0, places(), [=](Index j) {
+    return simd::load(row + j) + simd::load(bar + j);
+  }).append_to(found_);
+  std::ranges::sort(found_, kIsNearer);
+  for (const Neighbour& near : found_) offer(near.place, source_.batch);
+}
+
+template <class T>
+void RowCache<T>::fill_batch() {
+  const Index count = std::ssize(batch_);
+  batch_rows_.clear();
+  for (const Id place : batch_) batch_rows_.push_back(pool_.add(place));
+  const double column_time = source_.nanoseconds * double(count);
+  team_.for_blocks(places(), kMeasureBlock, column_time, [&](Index begin, Index end, int worker) {
+    if (count == 1) {
+      source_.measure(batch_, begin, end, batch_rows_[0] + begin, 0, worker);
+    } else {
+      Array<T>& tile = scratch_[worker];
+      tile.resize(count * kMeasureBlock);
+      source_.measure(batch_, begin, end, tile.data(), kMeasureBlock, worker);
+      for (Index i = 0; i < count; ++i) {
+        std::copy_n(&tile[i * kMeasureBlock], end - begin, batch_rows_[i] + begin);
+      }
+    }
+    for (Index i = 0; method_ == Linkage::ward && i < count; ++i) {
+      const auto own = simd::broadcast(masses_[batch_[i]]);
+      for (Index j = begin; j < end; j += simd::kLanes<T>) {
+        T* entry = batch_rows_[i] + j;
+        simd::store(entry, ward_distance(simd::load(entry), own, simd::load(&masses_[j])));
+      }
+    }
+  });
+  if (source_.measures_unions) return;
+  for_open_rows(count, [&](const auto& slot, const T* row) {
+    if (!slot.pinned) return;
+    for (Index i = 0; i < count; ++i) batch_rows_[i][slot.place] = row[batch_[i]];
+  });
+}
+
+template <class T>
+Array<Id> RowCache<T>::close_gaps() {
+  if (!has_many_gaps(count_, places())) return {};
+  Array<Id> moved(places(), kNone), kept;
+  kept.reserve(count_);
+  for (Id place = 0; place < places(); ++place) {
+    if (is_empty(place)) continue;
+    moved[place] = static_cast<Id>(kept.size());
+    kept.push_back(place);
+  }
+  pool_.close_gaps(moved, count_, team_);
+  source_.keep(kept);
+  keep_only(rows_, kept);
+  keep_only(masses_, kept);
+  reset_bars();
+  latest_ = moved[latest_];
+  expected_.clear();
+  return moved;
+}
+
+template class RowCache<float>;
+template class RowCache<double>;
+
+}  // namespace covey

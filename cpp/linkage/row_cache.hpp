@@ -1,0 +1,52 @@
+// Clusters under any method, on a distance matrix of which only the rows in use exist.
+//
+// A cluster's row is opened when it is first searched from or merged. Every open row is complete
+// and current, so searches and Lance-Williams updates are contiguous scans. The distance between
+// two closed clusters is stored nowhere: the source can measure it. A union's row stays open unless
+// the source can measure unions too, in which case memory is linear.
+#pragma once
+
+#include <vector>
+
+#include "linkage/lance_williams.hpp"
+#include "linkage/row_pool.hpp"
+#include "linkage/row_sources.hpp"
+
+namespace covey {
+
+template <class T>
+class RowCache final : public Clusters {
+ public:
+  RowCache(RowSource<T>& source, std::span<const double> masses, Linkage method, Team& team);
+
+  Neighbour nearest(Id place) override;
+  Array<Neighbour> first_neighbours() override;
+  void expect(std::span<const Id> places) override {
+    expected_.assign(places.begin(), places.end());
+  }
+  Array<Id> close_gaps() override;
+
+ private:
+  void unite(Id a, Id b) override;
+  T* open(Id place);
+  void choose_batch(Id place);
+  void fill_batch();
+  void reset_bars();
+  template <class Visit>
+  void for_open_rows(Index entries, Visit visit);
+
+  RowSource<T>& source_;
+  const Linkage method_;
+  RowPool<T> pool_;
+  Array<T> masses_;
+  // Added to a row, these hide the empty places, and the empty or open ones.
+  Array<T> bar_empty_, bar_unavailable_;
+  // The place whose row was used last. Its neighbours tend to be needed next.
+  Id latest_ = kNone;
+  std::vector<Id> expected_, batch_;
+  std::vector<T*> batch_rows_;
+  std::vector<Neighbour> found_;
+  std::vector<Array<T>> scratch_;
+};
+
+}  // namespace covey

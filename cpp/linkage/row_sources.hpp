@@ -1,0 +1,155 @@
+// Where a RowCache gets the distances that it does not hold: from the user's matrix, from the
+// observations, or from the clusters' centres. Only centres can measure a union.
+#pragma once
+
+#include <vector>
+
+#include "geometry/distances.hpp"
+#include "linkage/centres.hpp"
+#include "linkage/clusters.hpp"
+#include "linkage/linkage.hpp"
+
+namespace covey {
+
+template <class T>
+class RowSource {
+ public:
+  virtual ~RowSource() = default;
+
+  // Writes the distance from places[i] to place j at out[i * stride + j - begin], for j in
+  // [begin, end). Entries that it cannot measure get some finite value.
+  virtual void measure(std::span<const Id> places, Index begin, Index end, T* out, Index stride,
+                       int worker) = 0;
+  virtual void unite(Id a, Id b, double share_of_a) = 0;
+  // Place j now holds what was at kept[j].
+  virtual void keep(std::span<const Id> kept) = 0;
+
+  bool measures_unions = false;
+  // How many rows to measure at once, how many to hold for later, and the time for one entry.
+  Index batch = 1;
+  Index spare_rows = 0;
+  double nanoseconds = 0;
+};
+
+// Moves values[kept[j]] to values[j]. `kept` rises.
+template <class Values>
+void keep_only(Values& values, std::span<const Id> kept) {
+  for (std::size_t j = 0; j < kept.size(); ++j) values[j] = values[kept[j]];
+  values.resize(kept.size());
+}
+
+template <class T>
+class MatrixSource final : public RowSource<T> {
+ public:
+  MatrixSource(GivenDistances<T> given, bool squared)
+      : given_(given), squared_(squared), rows_(given.rows), starts_(given.rows) {
+    // Holding more saves cache misses in the matrix, but each costs a write at every merge.
+    this->spare_rows = 128;
+    this->nanoseconds = 1.5;
+    for (Index i = 0; i < given.rows; ++i) {
+      rows_[i] = static_cast<Id>(i);
+      starts_[i] = start(i);
+    }
+  }
+
+  void measure(std::span<const Id> places, Index begin, Index end, T* out, Index stride,
+               int) override {
+    for (const Index place : places) {
+      const Index row = rows_[place], own = start(row);
+      // Earlier places lie down a column, a cache miss each. Without branches, the misses overlap.
+      for (Index j = begin; j < std::min(end, place); ++j) {
+        out[j - begin] = given_.values[starts_[j] + row];
+      }
+      if (begin <= place && place < end) out[place - begin] = 0;
+      for (Index j = std::max(begin, place + 1); j < end; ++j) {
+        out[j - begin] = given_.values[own + rows_[j]];
+      }
+      if (squared_) {
+        // The sign stays, so that a negative distance shows in the result.
+        const T scale = given_.scale;
+        for (Index j = 0; j < end - begin; ++j) out[j] = out[j] * scale * std::abs(out[j] * scale);
+      }
+      out += stride;
+    }
+  }
+
+  // Their entries no longer matter, so they all read the first row, which stays in cache.
+  void unite(Id a, Id b, double) override { starts_[a] = starts_[b] = start(0); }
+
+  void keep(std::span<const Id> kept) override {
+    keep_only(rows_, kept);
+    keep_only(starts_, kept);
+  }
+
+ private:
+  // The distance from row i to a later row j is at start(i) + j.
+  Index start(Index i) const {
+    return given_.square ? i * given_.rows : i * (2 * given_.rows - i - 3) / 2 - 1;
+  }
+
+  GivenDistances<T> given_;
+  bool squared_;
+  Array<Id> rows_;
+  Array<Index> starts_;
+};
+
+template <class T>
+class PointSource : public RowSource<T> {
+ public:
+  PointSource(MatrixView<const T> points, Metric metric, int workers)
+      : points_(points), metric_(metric), rows_(points.rows), panels_(points), batches_(workers) {
+    std::iota(rows_.begin(), rows_.end(), 0);
+    // One row takes as long to stream the points from memory as a tile of rows takes to compute.
+    // With few features nothing is gained, and a row that goes unused is lost.
+    this->batch = points.cols < 8 ? 1 : points.cols < 64 ? kTileRows : 12;
+    this->spare_rows = 32 + 2 * points.cols;
+    this->nanoseconds = 0.2 + pair_nanoseconds<T>(points.cols);
+  }
+
+  void measure(std::span<const Id> places, Index begin, Index end, T* out, Index stride,
+               int worker) override {
+    const Index count = std::ssize(places), features = points_.cols;
+    Array<T>& batch = batches_[worker];
+    batch.resize(count * features);
+    for (Index i = 0; i < count; ++i) {
+      std::copy_n(points_.row(rows_[places[i]]), features, &batch[i * features]);
+    }
+    distance_block<T>({batch.data(), count, features}, panels_, begin, end, metric_, out, stride);
+  }
+
+  void unite(Id, Id, double) override {}
+
+  void keep(std::span<const Id> kept) override {
+    keep_only(rows_, kept);
+    panels_.assign([&](Index j) { return points_.row(rows_[j]); }, std::ssize(rows_), points_.cols);
+  }
+
+ protected:
+  MatrixView<const T> points_;
+  Metric metric_;
+  Array<Id> rows_;
+  Panels<T> panels_;
+  std::vector<Array<T>> batches_;
+};
+
+// Measures squared distances between centres, and overwrites them as clusters merge.
+class CentreSource final : public PointSource<double> {
+ public:
+  CentreSource(MatrixView<double> centres, int workers)
+      : PointSource(centres, Metric::sqeuclidean, workers), centres_(centres) {
+    measures_unions = true;
+  }
+
+  void unite(Id a, Id b, double share_of_a) override {
+    const double* from = centres_.row(rows_[a]);
+    double* to = centres_.row(rows_[b]);
+    for (Index f = 0; f < centres_.cols; ++f) {
+      panels_.at(b, f) = to[f] = blend(from[f], to[f], share_of_a);
+    }
+  }
+
+ private:
+  MatrixView<double> centres_;
+};
+
+}  // namespace covey
