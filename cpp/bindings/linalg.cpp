@@ -1,7 +1,81 @@
-#include <pybind11/pybind11.h>
+#include "bindings/support.hpp"
+#include "linalg/components.hpp"
+#include "linalg/copies.hpp"
+#include "linalg/eigensolver.hpp"
+#include "linalg/sparse_product.hpp"
+#include "linalg/symmetric_part.hpp"
 
 namespace covey {
+namespace {
 
-void bind_linalg(pybind11::module_) {}
+template <class Affinity>
+void require_square(Affinity affinity) {
+  require(affinity.rows == affinity.cols && affinity.rows > 0, "an affinity must be square");
+}
+
+template <class Affinity>
+void bind_affinity(py::module_& module) {
+  using Numbers = std::span<const std::int32_t>;
+
+  module.def("symmetric_part", [](Affinity affinity, const Job& job) {
+    require_square(affinity);
+    return run(job, [&](Team& team) { return symmetric_part(affinity, team); });
+  });
+  module.def("components", [](Affinity affinity, const Job& job) {
+    require_square(affinity);
+    Components found = run(job, [&](Team& team) { return find_components(affinity, team); });
+    return std::tuple(std::move(found.degrees), std::move(found.labels), std::move(found.order));
+  });
+  module.def(
+      "lowest_eigenpairs", [](Affinity affinity, std::span<const double> scales, Numbers order,
+                              Numbers components, Index count, double tolerance, const Job& job) {
+        require_square(affinity);
+        const Index n = affinity.rows;
+        require(std::ssize(scales) == n && std::ssize(order) == n &&
+                    (components.empty() || std::ssize(components) == n),
+                "scales, order and components must have one entry a row");
+        require(0 < count && count <= n, "the number of eigenpairs is out of range");
+        require_indices(order, n, "the order is out of range");
+        require_indices(components, n, "the components are out of range");
+        const EigenProblem problem{scales, order, components, count, tolerance};
+        Eigenpairs pairs =
+            run(job, [&](Team& team) { return lowest_eigenpairs(affinity, problem, team); });
+        return std::tuple(std::move(pairs.values), std::move(pairs.vectors), pairs.converged);
+      });
+}
+
+template <class Rows>
+void bind_rows(py::module_& module) {
+  static constexpr auto require_countable = [](Rows rows) {
+    require(0 < rows.rows && rows.rows <= INT32_MAX, "there must be 1 to 2**31 - 1 rows");
+  };
+  module.def("row_digests", [](Rows rows, const Job& job) {
+    require_countable(rows);
+    return run(job, [&](Team& team) { return row_digests(rows, team); });
+  });
+  module.def("first_copies", [](Rows rows, const Job& job) {
+    require_countable(rows);
+    return run(job, [&](Team& team) { return first_copies(rows, team); });
+  });
+}
+
+template <class T>
+void bind(py::module_& module) {
+  bind_rows<MatrixView<const T>>(module);
+  bind_rows<CsrView<T>>(module);
+  bind_affinity<MatrixView<const T>>(module);
+  bind_affinity<CsrView<T>>(module);
+  module.def("sparse_product", [](CsrView<T> a, MatrixView<const T> b, const Job& job) {
+    require(a.cols == b.rows, "the two factors do not fit together");
+    return run(job, [&](Team& team) { return sparse_product(a, b, team); });
+  });
+}
+
+}  // namespace
+
+void bind_linalg(py::module_ module) {
+  bind<double>(module);
+  bind<float>(module);
+}
 
 }  // namespace covey

@@ -1,0 +1,132 @@
+#include "linalg/chebyshev.hpp"
+
+#include <cmath>
+
+#include "linalg/sparse_row.hpp"
+
+namespace covey {
+namespace {
+
+// The logarithm of the most that one filter may favour one eigenvector over another. More saves
+// Rayleigh-Ritz steps, but keeps an outdated interval for longer and makes the vectors dependent.
+constexpr double kLogGrowth = 11;
+// A filter aims this much beyond the tolerance, which is cheaper than falling just short.
+constexpr double kMargin = 2;
+constexpr double kLowestDegree = 4, kHighestDegree = 400;
+// The interval starts at least this share above the last wanted value, so that an eigenvalue that
+// is repeated beyond the end of the block is still amplified.
+constexpr double kLeastClearance = 0.02;
+// Up to this many rows a strip fits one core's cache, and threads take whole strips.
+constexpr Index kRowsOfOneCore = 4096;
+
+}  // namespace
+
+ChebyshevFilter::ChebyshevFilter(const SparseLaplacian& laplacian, Team& team)
+    : laplacian_(laplacian),
+      team_(team),
+      values_(laplacian.normalised().nonzeros()),
+      scratch_(team.size()) {
+  constexpr Index kEntries = 1 << 14;
+  // Smaller entries change nothing in single precision, and their products would be denormal.
+  constexpr double kNegligible = 1e-12;
+  const double* values = laplacian.normalised().values;
+  team.for_blocks(std::ssize(values_), kEntries, 0.5, [&](Index begin, Index end, int) {
+    for (Index k = begin; k < end; ++k) values_[k] = values[k] < kNegligible ? 0 : float(values[k]);
+  });
+}
+
+Index ChebyshevFilter::improve(RitzBlock& block) {
+  const double last_wanted = block.value(block.wanted() - 1);
+  const double low =
+      std::min(1.9, std::max(block.highest_value(), last_wanted * (1 + kLeastClearance)));
+  const Interval damped{(2 + low) / 2, (2 - low) / 2};
+  const auto rate = [&](double value) { return std::acosh(damped.map(value)) + 1e-9; };
+  double needed = 0;
+  for (Index j = 0; j < block.wanted(); ++j) {
+    if (block.shortfall(j) > 1) {
+      needed = std::max(needed, std::acosh(kMargin * block.shortfall(j)) / rate(block.value(j)));
+    }
+  }
+  const double allowed = std::min(kLogGrowth / rate(block.floor()), kHighestDegree);
+  const auto degree = Index(std::min(std::max(needed, kLowestDegree), allowed)) + 1;
+
+  const Index n = laplacian_.rows();
+  const double strip_time = double(degree * n) * laplacian_.row_nanoseconds();
+  team_.for_blocks(block.strips(), n <= kRowsOfOneCore ? 1 : block.strips(), strip_time,
+                   [&](Index begin, Index end, int worker) {
+                     for (Index s = begin; s < end; ++s) {
+                       filter_strip(block, s, damped, degree, scratch_[worker]);
+                     }
+                   });
+  block.refresh();
+  return degree;
+}
+
+void ChebyshevFilter::filter_strip(RitzBlock& block, Index s, Interval damped, Index degree,
+                                   Scratch& scratch) {
+  const Index n = laplacian_.rows();
+  if (scratch.residuals.rows == 0) scratch = {{n, kStripWidth}, {n, kStripWidth}, {n, kStripWidth}};
+  block.write_residuals(s, scratch.residuals.view());
+  team_.for_blocks(n, kStripRows, kStripRowNanoseconds, [&](Index begin, Index end, int) {
+    const auto first = static_cast<float>(-1 / damped.half_width);
+    for (Index k = begin * kStripWidth; k < end * kStripWidth; ++k) {
+      scratch.previous.values[k] = 0;
+      scratch.current.values[k] = first * scratch.residuals.values[k];
+    }
+  });
+
+  // t, T_(k-1)(t) and T_k(t) for each vector.
+  double t[kStripWidth], before[kStripWidth], gain[kStripWidth];
+  for (int j = 0; j < kStripWidth; ++j) {
+    before[j] = 1;
+    gain[j] = t[j] = (damped.centre - block.value(s * kStripWidth + j)) / damped.half_width;
+  }
+  for (Index k = 1; k < degree; ++k) {
+    float forcing[kStripWidth];
+    for (int j = 0; j < kStripWidth; ++j) {
+      forcing[j] = static_cast<float>(2 * gain[j] / damped.half_width);
+      before[j] = std::exchange(gain[j], 2 * t[j] * gain[j] - before[j]);
+    }
+    step(damped, forcing, scratch);
+  }
+
+  const Strip x = block.vectors[s];
+  team_.for_blocks(n, kStripRows, kStripRowNanoseconds, [&](Index begin, Index end, int) {
+    for (Index i = begin; i < end; ++i) {
+      for (int j = 0; j < kStripWidth; j += simd::kLanes<double>) {
+        simd::store(&x(i, j), simd::load(gain + j) * simd::load(&x(i, j)) +
+                                  simd::load_as<double>(&scratch.current(i, j)));
+      }
+    }
+  });
+}
+
+void ChebyshevFilter::step(Interval damped, const float* forcing, Scratch& scratch) {
+  constexpr int kLanes = simd::kLanes<float>;
+  const CsrView<double> pattern = laplacian_.normalised();
+  const double row_time = laplacian_.row_nanoseconds() / 2;
+  team_.for_blocks(pattern.rows, kStripRows / 2, row_time, [&](Index begin, Index end, int) {
+    const CsrView<float> matrix{pattern.starts, pattern.columns, values_.data()};
+    // 2 M = own I + others S W S
+    const auto own = static_cast<float>(2 * (damped.centre - 1) / damped.half_width);
+    const auto others = static_cast<float>(2 / damped.half_width);
+    const float* const residuals = scratch.residuals.row(0);
+    float* const next = scratch.previous.row(0);
+    const auto load = [current = scratch.current.row(0)](Index j, int v) {
+      return simd::load(current + j * kStripWidth + v * kLanes);
+    };
+    for (Index i = begin; i < end; ++i) {
+      const auto sums = sparse_row_product<kStripVectors<float>>(matrix, i, load);
+      COVEY_UNROLL
+      for (int v = 0; v < kStripVectors<float>; ++v) {
+        const Index k = i * kStripWidth + v * kLanes;
+        const auto rest =
+            simd::load(next + k) + simd::load(forcing + v * kLanes) * simd::load(residuals + k);
+        simd::store(next + k, others * sums[v] + (own * load(i, v) - rest));
+      }
+    }
+  });
+  std::swap(scratch.current, scratch.previous);
+}
+
+}  // namespace covey

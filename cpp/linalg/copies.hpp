@@ -1,0 +1,18 @@
+// Which rows repeat an earlier one, by hashing. Zeros count as absent, whatever their sign.
+#pragma once
+
+#include "base/array.hpp"
+#include "base/team.hpp"
+
+namespace covey {
+
+// A 64-bit digest of each row's values, the same whatever their type and storage.
+// `Rows` is a MatrixView<const T> or a CsrView<T> with sorted columns.
+template <class Rows>
+Array<std::uint64_t> row_digests(Rows rows, Team& team);
+
+// For each row, the first row that equals it.
+template <class Rows>
+Array<std::int32_t> first_copies(Rows rows, Team& team);
+
+}  // namespace covey

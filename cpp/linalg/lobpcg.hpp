@@ -1,0 +1,27 @@
+// The locally optimal block preconditioned conjugate gradient method (Knyazev, 2001).
+//
+// Each step takes the best vectors in the span of the block, its preconditioned residuals and its
+// last move. Only the residuals are multiplied by L: the other images follow by the same weights.
+#pragma once
+
+#include "linalg/approximate_cholesky.hpp"
+#include "linalg/ritz_block.hpp"
+
+namespace covey {
+
+class Lobpcg {
+ public:
+  Lobpcg(RitzBlock& block, Team& team);
+
+  void step(const ApproximateCholesky* preconditioner);
+
+ private:
+  Strips search_directions(const ApproximateCholesky* preconditioner);
+
+  RitzBlock& block_;
+  Team& team_;
+  const Block directions_, direction_images_, moves_, move_images_;
+  Index steps_since_refresh_ = 0;
+};
+
+}  // namespace covey

@@ -1,0 +1,162 @@
+"""The leading eigenpairs of an affinity, and what their values say about its clusters."""
+
+import warnings
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+
+from covey._memory import require_memory
+from covey._native import kernels
+from covey._runtime import Job, serial_blas
+from covey._typing import Floats, Integers, Rows
+
+# Enough to rank graphs by their eigengaps: values err by the square of the tolerance.
+ROUGH = 0.03
+# A row whose degree is below this share of the largest is isolated: its scale would overflow.
+_LEAST_DEGREE = 1e-200
+# LAPACK is faster up to this many rows for each vector that an iteration would carry.
+_DIRECT_ROWS_SPARSE = 3
+_DIRECT_ROWS_DENSE = 10
+# The most rows for which LAPACK takes over from an iteration that has not converged.
+_RESCUE_ROWS = 5000
+
+
+def leading_eigenpairs(
+    affinity: Rows, count: int, job: Job, *, normalised: bool = True, tolerance: float = 1e-4
+) -> tuple[Floats, Floats]:
+    """The largest eigenvalues of D^-½ W D^-½ (or of W itself), descending, and their vectors.
+
+    W is symmetric and nonnegative, dense or CSR, and its diagonal counts. The results are float64,
+    with one column a vector, and `tolerance` is about the angle by which a vector may err.
+
+    Normalised, each connected component gives an eigenvalue of exactly 1, larger components first.
+    If they outnumber `count`, the last vector covers all that are left. Isolated rows are zero in
+    every vector. If the other rows are fewer than `count`, zero vectors fill up, with the lowest
+    value that there could be.
+    """
+    degrees, components, order = kernels.linalg.components(affinity, job)
+    largest = degrees.max()
+    linked = degrees > _LEAST_DEGREE * largest
+    if count > len(degrees) or not linked.all():
+        rows = np.flatnonzero(linked)
+        found = min(count, len(rows))
+        values = np.full(count, -1 if normalised else -largest, np.float64)
+        vectors = np.zeros((len(degrees), count))
+        if found:
+            values[:found], vectors[rows, :found] = leading_eigenpairs(
+                submatrix(affinity, rows), found, job, normalised=normalised, tolerance=tolerance
+            )
+        return values, vectors
+
+    if not normalised:
+        scales = np.full(len(degrees), largest**-0.5)
+        values, vectors = _lowest_pairs(affinity, scales, order, None, count, tolerance, job)
+        return largest * (1 - values), vectors
+
+    sizes = np.bincount(components)
+    known = min(count, len(sizes))
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    vectors = indicator_vectors(degrees, np.minimum(ranks, known - 1)[components], count)
+    values = np.ones(count)
+    if known < count:
+        lowest, vectors[:, known:] = _lowest_pairs(
+            affinity, 1 / np.sqrt(degrees), order, components, count - known, tolerance, job
+        )
+        values[known:] -= np.maximum(lowest, 0)
+    return values, vectors
+
+
+def indicator_vectors(degrees: Floats, groups: Integers, count: int) -> Floats:
+    """The unit eigenvectors of D^-½ W D^-½ that belong to groups with no edge between them."""
+    vectors = np.zeros((len(groups), count))
+    volumes = np.bincount(groups, degrees)
+    shares = degrees / np.where(volumes > 0, volumes, 1)[groups]
+    vectors[np.arange(len(groups)), groups] = np.sqrt(shares)
+    return vectors
+
+
+def submatrix(affinity: Rows, rows: Integers) -> Rows:
+    """The affinity among the given rows."""
+    if sp.issparse(affinity):
+        return affinity[rows][:, rows]
+    require_memory(
+        len(rows) ** 2 * affinity.itemsize,
+        f"The affinity among {len(rows):,} rows",
+        "A sparse affinity would fit.",
+    )
+    return affinity[np.ix_(rows, rows)]
+
+
+def relative_eigengap(values: Floats, n_clusters: int) -> float:
+    """How clearly a graph has that many clusters, from `n_clusters + 1` leading eigenvalues."""
+    lowest = np.maximum(1 - values[: n_clusters + 1], 0)
+    within = lowest[:n_clusters].mean()
+    return float((lowest[n_clusters] - within) / (within + 1e-6))
+
+
+def choose_n_clusters(values: Floats) -> int:
+    """The count from 2 to `len(values) - 1` with the largest relative eigengap."""
+    return max(range(2, len(values)), key=lambda k: relative_eigengap(values, k), default=1)
+
+
+def _lowest_pairs(
+    affinity: Rows,
+    scales: Floats,
+    order: Integers,
+    components: Integers | None,
+    count: int,
+    tolerance: float,
+    job: Job,
+) -> tuple[Floats, Floats]:
+    """The lowest eigenpairs of I - S W S, apart from the null vectors of `components`."""
+    n_rows = len(scales)
+    n_known = 0 if components is None else int(components.max()) + 1
+    carried = count + max(16, count // 4)
+    ratio = _DIRECT_ROWS_SPARSE if sp.issparse(affinity) else _DIRECT_ROWS_DENSE
+    if n_rows - n_known <= ratio * carried:
+        return _lowest_by_lapack(affinity, scales, components, count)
+    require_memory(
+        56 * n_rows * carried,
+        f"Finding {count:,} eigenvectors of {n_rows:,} rows",
+        "Ask for fewer clusters, or use KMeans.",
+    )
+    values, vectors, converged = kernels.linalg.lowest_eigenpairs(
+        affinity, scales, order, components, count, tolerance, job
+    )
+    if not converged:
+        if n_rows <= _RESCUE_ROWS:
+            return _lowest_by_lapack(affinity, scales, components, count)
+        warnings.warn(
+            f"the {count} leading eigenvectors of the affinity did not converge, because the next "
+            "eigenvalues are nearly the same: the clusters may be arbitrary",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return values, vectors
+
+
+def _lowest_by_lapack(
+    affinity: Rows, scales: Floats, components: Integers | None, count: int
+) -> tuple[Floats, Floats]:
+    n_rows = len(scales)
+    require_memory(
+        32 * n_rows**2,
+        f"Finding {count:,} eigenvectors of {n_rows:,} rows",
+        "Ask for fewer clusters, or use KMeans.",
+    )
+    matrix = (affinity.toarray() if sp.issparse(affinity) else affinity) * -scales
+    matrix *= scales[:, None]
+    with serial_blas():
+        if components is not None:
+            # Lifts the known vectors above the rest of the spectrum.
+            known = indicator_vectors(scales**-2, components, components.max() + 1)
+            matrix += (3 * known) @ known.T
+        values, vectors, found, _, failed = scipy.linalg.lapack.dsyevr(
+            matrix.T, range="I", iu=count, lwork=64 * n_rows
+        )
+        # Bisection can lose eigenvalues that are nearly equal.
+        if failed or found != count:
+            values, vectors = scipy.linalg.eigh(matrix, driver="evd", check_finite=False)
+    return 1 + values[:count], np.ascontiguousarray(vectors[:, :count])
