@@ -1,0 +1,162 @@
+"""The rows that represent one another, in each form that a solver asks for, computed once."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from scipy.sparse.linalg import svds
+
+from covey._kernel_matrix import Kernel, kernel_matrix
+from covey._memory import require_memory
+from covey._native import kernels
+from covey._runtime import Job, serial_blas
+from covey._scaling import rescaled
+from covey._typing import Floats, Rows
+
+# Eigenvalues of a Gram matrix below this many roundings of the largest count as zero.
+_ROUNDINGS = 100
+LESS_MEMORY = "A linear model with l1_ratio near 1 and a small n_components needs no such array."
+
+
+class Spectrum(NamedTuple):
+    """The Gram matrix as `basis @ diag(eigenvalues) @ basis.T`, largest first, in float64."""
+
+    basis: Floats
+    eigenvalues: Floats
+
+
+class Dictionary:
+    """Dense rows, or their Gram matrix; centred if the model is affine.
+
+    `unit` is the mean squared row length before centring, which frees `fidelity` of units.
+    """
+
+    def __init__(self, matrix: Floats, is_gram: bool, affine: bool, job: Job) -> None:
+        self.is_gram, self.affine, self.job = is_gram, affine, job
+        self.size, self.width = matrix.shape
+        self.dtype = matrix.dtype
+        self.uncentred = matrix
+        if affine:
+            require_memory(matrix.nbytes, f"Centring {self.size:,} rows", LESS_MEMORY)
+        self.matrix = _centred(matrix, is_gram) if affine else matrix
+        lengths = _squared_lengths(matrix, is_gram) if affine else self.squared_lengths
+        self.unit = float(lengths.mean()) or 1.0
+        self._grams: dict[Any, Floats] = {}
+
+    def mean_length(self, order: int) -> float:
+        """The rows' mean l1 or l2 norm before centring, which is the unit of sparse noise."""
+        return float(np.linalg.norm(self.uncentred, order, axis=1).mean()) or 1.0
+
+    @cached_property
+    def squared_lengths(self) -> Floats:
+        return _squared_lengths(self.matrix, self.is_gram)
+
+    def gram(self, dtype: Any) -> Floats:
+        dtype = np.dtype(dtype)
+        if dtype not in self._grams:
+            if not (self.is_gram and dtype == self.dtype):
+                self.require_squares(1, dtype)
+            matrix = self.matrix.astype(dtype, copy=False)
+            self._grams[dtype] = matrix if self.is_gram else self.products(matrix, matrix)
+        return self._grams[dtype]
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        if self.width >= self.size:
+            self.require_squares(4, np.float64)
+            rounded_to = self.dtype if self.is_gram else np.float64
+            return _decompose(self.gram(np.float64), rounded_to)
+        rows = self.matrix.astype(np.float64, copy=False)
+        columns = np.ascontiguousarray(rows.T)
+        axes, eigenvalues = _decompose(self.products(columns, columns), np.float64)
+        whitening = np.ascontiguousarray((axes / np.sqrt(eigenvalues)).T)
+        return Spectrum(self.products(rows, whitening), eigenvalues)
+
+    def constrained_spectrum(self) -> Spectrum:
+        """The spectrum, led if affine by the constant vector with an infinite eigenvalue."""
+        basis, eigenvalues = self.spectrum
+        if not self.affine:
+            return self.spectrum
+        constant = np.full(self.size, self.size**-0.5)
+        return Spectrum(np.column_stack([constant, basis]), np.r_[np.inf, eigenvalues])
+
+    def projected(self, n_components: int) -> "Dictionary":
+        """The rows' coordinates on their leading principal axes."""
+        basis, eigenvalues = (part[..., :n_components] for part in self.spectrum)
+        if len(eigenvalues) == 0:
+            return self
+        rows = (basis * np.sqrt(eigenvalues)).astype(self.dtype, order="C")
+        result = Dictionary(rows, False, self.affine, self.job)
+        result.unit = self.unit
+        result.spectrum = Spectrum(np.ascontiguousarray(basis), eigenvalues)
+        return result
+
+    def products(self, a: Floats, b: Floats) -> Floats:
+        return kernels.geometry.inner_products(a, b, self.job)
+
+    def require_squares(self, count: float, dtype: Any) -> None:
+        """Check that `count` more n × n arrays fit."""
+        n_bytes = count * self.size**2 * np.dtype(dtype).itemsize
+        require_memory(n_bytes, f"Representing {self.size:,} rows by this model", LESS_MEMORY)
+
+
+def make_dictionary(
+    X: Rows, kernel: Kernel, affine: bool, n_components: int | None, needs_rows: bool, job: Job
+) -> Dictionary:
+    """Rows where the kernel is linear and they are smaller than their Gram matrix, or needed."""
+    n, d = X.shape
+    task = f"Representing {n:,} rows of {d:,} features"
+    if kernel.name == "linear" and sp.issparse(X) and n_components and 2 * n_components < min(n, d):
+        return _project_sparse(rescaled(X, kernel.scale), affine, n_components, job)
+    is_gram = kernel.name != "linear" or (sp.issparse(X) and d > n and not needs_rows)
+    if is_gram:
+        matrix = kernel_matrix(kernel, X, job, task=task, alternative=LESS_MEMORY)
+    elif sp.issparse(X):
+        require_memory(n * d * X.dtype.itemsize, task, LESS_MEMORY)
+        matrix = rescaled(X, kernel.scale).toarray()
+    else:
+        matrix = rescaled(X, kernel.scale)
+    dictionary = Dictionary(matrix, is_gram, affine, job)
+    return dictionary if n_components is None else dictionary.projected(n_components)
+
+
+def _project_sparse(X: Rows, affine: bool, n_components: int, job: Job) -> Dictionary:
+    n, d = X.shape
+    rows = X.astype(np.float64)
+    mean = rows.mean(axis=0) if affine else np.zeros(d)
+    operator = sp.linalg.aslinearoperator
+    centred = operator(rows) - operator(np.ones((n, 1))) @ operator(mean[None])
+    unit = float(np.square(rows.data).sum()) / n
+    coordinates = np.zeros((n, n_components), X.dtype)
+    if unit > 0:
+        with serial_blas():
+            left, singular_values, _ = svds(centred, n_components, rng=0)
+        coordinates[:] = (left * singular_values)[:, ::-1]
+    dictionary = Dictionary(coordinates, False, affine, job)
+    dictionary.unit = unit or 1.0
+    return dictionary
+
+
+def _squared_lengths(matrix: Floats, is_gram: bool) -> Floats:
+    lengths = matrix.diagonal() if is_gram else np.einsum("ij,ij->i", matrix, matrix)
+    return np.asarray(lengths, np.float64)
+
+
+def _centred(matrix: Floats, is_gram: bool) -> Floats:
+    # Subtracting the first row first is exact for rows that lie close together, far from zero.
+    matrix = matrix - matrix[0]
+    matrix -= matrix.mean(axis=0, dtype=np.float64).astype(matrix.dtype)
+    if is_gram:
+        matrix -= matrix.mean(axis=1, dtype=np.float64, keepdims=True).astype(matrix.dtype)
+    return matrix
+
+
+def _decompose(gram: Floats, rounded_to: Any) -> Spectrum:
+    with serial_blas():
+        eigenvalues, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
+    floor = max(eigenvalues[-1], 0) * np.finfo(np.float64).eps * _ROUNDINGS
+    floor = max(floor, eigenvalues[-1] * float(np.finfo(rounded_to).eps))
+    kept = np.flatnonzero(eigenvalues > floor)[::-1]
+    return Spectrum(np.ascontiguousarray(vectors[:, kept]), eigenvalues[kept])
