@@ -108,6 +108,12 @@ template <class To, class From>
 COVEY_INLINE Vec<To> load_as(const From* source) {
   Vec<From, kLanes<To>> narrow;
   std::memcpy(&narrow, source, sizeof narrow);
+#if defined(__AVX512F__)
+  // GCC 12 would convert the two halves apart.
+  if constexpr (std::is_same_v<From, float> && std::is_same_v<To, double>) {
+    return _mm512_cvtps_pd(narrow);
+  }
+#endif
   return __builtin_convertvector(narrow, Vec<To>);
 }
 
@@ -137,6 +143,14 @@ COVEY_INLINE Vec<T> load_first(const T* source, Index count, T fill = 0) {
   return v;
 }
 
+// load_as for `count` values at most; the other lanes hold 0.
+template <class To, class From>
+COVEY_INLINE Vec<To> load_first_as(const From* source, Index count) {
+  if (count >= kLanes<To>) return load_as<To>(source);
+  const Vec<From> whole = load_first(source, count);
+  return load_as<To>(reinterpret_cast<const From*>(&whole));
+}
+
 // Writes `count` values at most.
 template <class T>
 COVEY_INLINE void store_first(T* target, Index count, Vec<T> v) {
@@ -155,6 +169,37 @@ COVEY_INLINE Vec<T> gather(const T* table, Vec<Int<T>> index) {
   return [&]<int... I>(std::integer_sequence<int, I...>) {
     return Vec<T>{table[index[I]]...};
   }(std::make_integer_sequence<int, kLanes<T>>{});
+}
+
+// table[index % (2 * kLanes)] in each lane, for a table short enough to sit in two registers.
+template <class T>
+COVEY_INLINE Vec<T> lookup(const T* table, Vec<Int<T>> index) {
+#if defined(__AVX512F__)
+  const auto low = (__m512i)load(table), high = (__m512i)load(table + kLanes<T>);
+  if constexpr (sizeof(T) == 4) return (Vec<T>)_mm512_permutex2var_epi32(low, (__m512i)index, high);
+  if constexpr (sizeof(T) == 8) return (Vec<T>)_mm512_permutex2var_epi64(low, (__m512i)index, high);
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) == 4) {
+    const auto half = [&](const T* part) {
+      return (Vec<T>)_mm256_permutevar8x32_epi32((__m256i)load(part), (__m256i)index);
+    };
+    return (index & kLanes<T>) != 0 ? half(table + kLanes<T>) : half(table);
+  }
+#endif
+  return gather(table, index & (2 * kLanes<T> - 1));
+}
+
+// gather from a table of `size` values, which is padded to a multiple of two vectors.
+template <class T>
+COVEY_INLINE Vec<T> gather_padded(const T* table, Index size, Vec<Int<T>> index) {
+  constexpr int kStep = 2 * kLanes<T>;
+  // Beyond this, loading lane by lane is faster than looking through the whole table.
+  if (size > (kHasMasks ? 10 : 1) * kStep) return gather(table, index);
+  Vec<T> found = lookup(table, index);
+  for (int first = kStep; first < size; first += kStep) {
+    found = index >= first ? lookup(table + first, index) : found;
+  }
+  return found;
 }
 
 // Both return b where either is NaN.
@@ -320,6 +365,50 @@ COVEY_INLINE void transpose(V (&rows)[Lanes]) {
     COVEY_UNROLL
     for (int i = 0; i < Lanes; ++i) rows[i] = next[i];
   }
+}
+
+// Adds to each 32-bit lane of `sum` the products of the four signed bytes of `a` with the four
+// unsigned bytes of `b`. `Fused` takes one instruction, which not every processor has.
+// Otherwise pairs of products saturate at 16 bits, so `a` must stay within ±64.
+template <bool Fused>
+struct ByteProducts {
+  static constexpr int kLargestSigned = Fused ? 127 : 64;
+  using V = Vec<std::int32_t>;
+
+  COVEY_INLINE V operator()(V sum, V a, V b) const {
+#if defined(__AVX512F__)
+    if constexpr (Fused) {
+      // The intrinsic would need every caller compiled for VNNI, which x86-64-v4 does not promise.
+      __asm__("vpdpbusd %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
+      return sum;
+    }
+#endif
+#if defined(__AVX2__)
+    using Register = Vec<long long>;
+    const auto pairs = COVEY_X86(maddubs_epi16)((Register)b, (Register)a);
+    return sum + (V)COVEY_X86(madd_epi16)(pairs, COVEY_X86(set1_epi16)(1));
+#else
+    // The even bytes, then the odd ones, as 16-bit lanes.
+    using Signed = Vec<std::int16_t>;
+    using Unsigned = Vec<std::uint16_t>;
+    const Signed pairs = ((Signed)((Unsigned)a << 8) >> 8) * (Signed)((Unsigned)b & 255) +
+                         ((Signed)a >> 8) * (Signed)((Unsigned)b >> 8);
+#if defined(__x86_64__)
+    return sum + (V)_mm_madd_epi16((__m128i)pairs, _mm_set1_epi16(1));
+#else
+    return (V)vpadalq_s16((int32x4_t)sum, (int16x8_t)pairs);
+#endif
+#endif
+  }
+};
+
+// Calls action(step) with the fastest ByteProducts that this processor runs.
+template <class Action>
+COVEY_INLINE decltype(auto) with_byte_products(Action&& action) {
+#if defined(__AVX512F__)
+  if (__builtin_cpu_supports("avx512vnni")) return action(ByteProducts<true>{});
+#endif
+  return action(ByteProducts<false>{});
 }
 
 // Tells the core that this is a spin loop.

@@ -1,0 +1,61 @@
+#include "geometry/nearest_centre.hpp"
+
+#include <numeric>
+
+#include "geometry/nearest_centre_search.hpp"
+
+namespace covey {
+
+template <class Rows, class T>
+Array<Label> nearest_centres(Rows rows, MatrixView<const T> centres, Team& team) {
+  Search<Rows, T> search(rows, team);
+  search.set_centres(centres);
+  Array<Label> labels(rows.rows);
+  team.begin_stage("assigning", rows.rows);
+  team.for_blocks(rows.rows, query_rows(rows.rows, team), search.nanoseconds(centres.rows),
+                  [&](Index begin, Index end, int worker) {
+                    QueryBuffer buffer;
+                    std::iota(buffer.picks, buffer.picks + (end - begin), 0);
+                    search.find(buffer.query(begin, end - begin), worker);
+                    std::copy_n(buffer.labels, end - begin, &labels[begin]);
+                    team.advance(end - begin);
+                  });
+  return labels;
+}
+
+template <class Rows, class T>
+Array<double> assigned_distances(Rows rows, MatrixView<const T> centres,
+                                 std::span<const Label> labels, Team& team) {
+  Search<Rows, T> search(rows, team);
+  search.set_centres(centres);
+  Array<double> distances(rows.rows);
+  team.for_blocks(rows.rows, query_rows(rows.rows, team), 1 + search.nanoseconds(1),
+                  [&](Index i, Index end, int) {
+                    for (; i < end; ++i) distances[i] = search.squared_distance(i, labels[i]);
+                  });
+  return distances;
+}
+
+template <class T>
+Matrix<T> centre_distances(CsrView<T> rows, MatrixView<const T> centres, Team& team) {
+  SparseSearch<T> search(rows, team);
+  search.set_centres(centres);
+  Matrix<T> distances(rows.rows, centres.rows);
+  team.for_blocks(
+      rows.rows, 128, search.nanoseconds(centres.rows), [&](Index i, Index end, int worker) {
+        for (; i < end; ++i) {
+          std::copy_n(search.squared_distances(i, worker), centres.rows, distances.row(i));
+        }
+      });
+  return distances;
+}
+
+#define COVEY_INSTANTIATE(Rows, T)                                                             \
+  template Array<Label> nearest_centres(Rows, MatrixView<const T>, Team&);                     \
+  template Array<double> assigned_distances(Rows, MatrixView<const T>, std::span<const Label>, \
+                                            Team&);
+COVEY_FOR_ALL_ROWS(COVEY_INSTANTIATE)
+template Matrix<float> centre_distances(CsrView<float>, MatrixView<const float>, Team&);
+template Matrix<double> centre_distances(CsrView<double>, MatrixView<const double>, Team&);
+
+}  // namespace covey

@@ -1,0 +1,96 @@
+// What every search for nearest centres is asked, and the slack that it answers with.
+//
+// A row's slack is a lower bound on how much further its second centre is than its nearest, net of
+// rounding. While the centres have moved by less than that, its label cannot change.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "base/simd.hpp"
+#include "geometry/nearest_centre.hpp"
+
+namespace covey {
+
+inline constexpr double kNoCutoff = std::numeric_limits<double>::infinity();
+
+// The most rows in one query, and the spare room that its arrays need for a last whole vector.
+inline constexpr Index kQueryRows = 4096;
+inline constexpr Index kQueryPadding = 64;
+
+// Asks for the rows first + picks[i], and takes the answers at labels[i] and slack[i].
+struct Query {
+  Index first;
+  Index count;
+  const std::int32_t* picks;
+  Label* labels;
+  float* slack;
+
+  Index row(Index i) const { return first + picks[i]; }
+  Query part(Index begin, Index most) const {
+    return {first, std::min(most, count - begin), picks + begin, labels + begin, slack + begin};
+  }
+};
+
+struct QueryBuffer {
+  alignas(kCacheLine) std::int32_t picks[kQueryRows + kQueryPadding];
+  alignas(kCacheLine) Label labels[kQueryRows + kQueryPadding];
+  alignas(kCacheLine) float slack[kQueryRows + kQueryPadding];
+
+  Query query(Index first, Index count) { return {first, count, picks, labels, slack}; }
+};
+
+// A power of two up to kQueryRows that gives each thread several blocks.
+inline Index query_rows(Index rows, const Team& team) {
+  return std::clamp<Index>(std::bit_floor(std::size_t(rows / (6 * team.size()))), 128, kQueryRows);
+}
+
+// A bound on the relative error of a distance between rows of T.
+template <class T>
+T distance_rounding(Index features) {
+  return static_cast<T>(features + 8) * std::numeric_limits<T>::epsilon();
+}
+
+// The slack, from bounds on the two smallest squared distances.
+template <class V, class T>
+COVEY_INLINE V slack_between(V nearest, V second, T rounding) {
+  // Squares below the square of this underflow.
+  constexpr T kResolution = 1e-18;
+  return simd::sqrt(second) * (1 - rounding) - (simd::sqrt(nearest) * (1 + rounding) + kResolution);
+}
+
+// The two lowest values seen so far in each lane, and the label of the lowest.
+template <class T>
+struct TwoLowest {
+  simd::Vec<T> first, second;
+  simd::Vec<simd::Int<T>> label;
+
+  // A cut-off acts as one more centre, at that distance from every row.
+  void start(simd::Vec<T> cutoff, Label label_beyond) {
+    first = cutoff;
+    second = simd::broadcast(std::numeric_limits<T>::infinity());
+    label = simd::broadcast<simd::Int<T>>(label_beyond);
+  }
+
+  COVEY_INLINE void offer(simd::Vec<T> value, Index centre) {
+    label = value < first ? simd::broadcast(static_cast<simd::Int<T>>(centre)) : label;
+    second = simd::min(simd::max(first, value), second);
+    first = simd::min(value, first);
+  }
+};
+
+// Rows at `squared` or more from every centre get `label`, the one after the last centre's.
+template <class T>
+struct Cutoff {
+  T squared;
+  Label label;
+
+  Cutoff(double distance, Index centres) {
+    constexpr T kInfinity = std::numeric_limits<T>::infinity();
+    const bool reachable = distance * distance < std::numeric_limits<T>::max();
+    squared = reachable ? std::nextafter(T(distance * distance), kInfinity) : kInfinity;
+    label = reachable ? static_cast<Label>(centres) : 0;
+  }
+};
+
+}  // namespace covey

@@ -1,0 +1,51 @@
+// k-means: seeding, and Lloyd's iteration. `Rows` is DenseRows<T> or CsrView<T>.
+// Weights are positive and at most 1, or empty for equal weights.
+#pragma once
+
+#include "geometry/nearest_centre.hpp"
+
+namespace covey {
+
+using Weights = std::span<const double>;
+
+// The rows that greedy k-means++ chooses as centres: one row of the result a run.
+template <class T, class Rows>
+Matrix<Index> plus_plus(Rows rows, Weights weights, Index clusters, Index runs, std::uint64_t seed,
+                        Team& team);
+
+struct LloydOptions {
+  Index clusters;
+  Index max_iterations;
+  // Stop once the centres' squared shifts add up to this share of the mean variance of a feature.
+  double tolerance;
+  // Rows further than this from their centre stay out of its mean, and cost its square.
+  double cutoff;
+  // Keep the centres at unit length.
+  bool spherical;
+};
+
+template <class T>
+struct Clustering {
+  Matrix<T> centres;
+  Array<Label> labels;
+  double inertia = 0;
+  Index iterations = 0;
+};
+
+// Refines each run of `clusters` consecutive rows of `starts`, and returns the first of lowest
+// inertia. Its labels are those that nearest_centres gives for its centres.
+template <class Rows, class T>
+Clustering<T> lloyd(Rows rows, Weights weights, MatrixView<const T> starts,
+                    const LloydOptions& options, Team& team);
+
+struct ClusterTotals {
+  Matrix<double> sums;
+  Array<double> weights;
+};
+
+// The weighted sum and the weight of each cluster. The label `clusters` leaves a row out.
+template <class T, class Rows>
+ClusterTotals cluster_totals(Rows rows, Weights weights, std::span<const Label> labels,
+                             Index clusters, Team& team);
+
+}  // namespace covey

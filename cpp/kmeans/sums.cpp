@@ -1,0 +1,217 @@
+#include "kmeans/sums.hpp"
+
+#include <numeric>
+
+namespace covey {
+namespace {
+
+constexpr int kLanes = simd::kLanes<double>;
+// More stripes keep more threads busy, but each mean adds up all of them.
+constexpr Index kMostStripes = 32;
+constexpr Index kEntriesASum = 256;
+// Removing rows leaves rounding errors behind. Count afresh once the weight that left a cluster, or
+// an earlier length of its mean, is this many times what remains.
+constexpr double kWornOut = 4096;
+
+}  // namespace
+
+Index Moves::total() const { return std::accumulate(counts.begin(), counts.end(), Index{0}); }
+
+template <class Rows, class T>
+ClusterSums<Rows, T>::ClusterSums(Rows rows, Weights weights, std::span<const Label> labels,
+                                  Index clusters, Team& team)
+    : rows_(rows),
+      row_weights_(weights),
+      labels_(labels),
+      clusters_(clusters),
+      team_(team),
+      means_(clusters, rows.cols),
+      weights_(clusters) {
+  const Index wanted =
+      std::clamp<Index>(entries(rows) / (kEntriesASum * clusters * rows.cols), 1, kMostStripes);
+  stripe_rows_ = round_up(ceil_div(rows.rows, std::bit_floor(std::size_t(wanted))), kQueryRows);
+  stripes_ = ceil_div(rows.rows, stripe_rows_);
+  sums_ = Matrix<double>(stripes_ * clusters, round_up(rows.cols, kLanes));
+}
+
+template <class Rows, class T>
+template <class Task>
+void ClusterSums<Rows, T>::for_parts(Index rows_added, Task&& task) {
+  const double nanoseconds = rows_added * (3 + 0.3 * entries(rows_) / rows_.rows);
+  // Splitting the clusters costs a hard-to-predict branch a row, which only long rows repay.
+  const bool split = entries(rows_) >= 32 * rows_.rows;
+  const Index ranges = split ? std::min(clusters_, ceil_div(team_.size(), stripes_)) : 1;
+  team_.for_each(stripes_ * ranges, nanoseconds / (stripes_ * ranges), [&](Index part, int) {
+    const Index stripe = part / ranges, range = part % ranges;
+    task(stripe, stripe * stripe_rows_, std::min(rows_.rows, (stripe + 1) * stripe_rows_),
+         clusters_ * range / ranges, clusters_ * (range + 1) / ranges);
+  });
+}
+
+template <class Rows, class T>
+COVEY_INLINE void ClusterSums<Rows, T>::add(Index stripe, Label cluster, Index row, double weight) {
+  Tally& tally = tallies_[stripe * clusters_ + cluster];
+  tally.weight += weight;
+  tally.touched = true;
+  double* sum = sums_.row(stripe * clusters_ + cluster);
+  if constexpr (kIsSparse<Rows>) {
+    for (Index entry = rows_.starts[row]; entry < rows_.starts[row + 1]; ++entry) {
+      sum[rows_.columns[entry]] += weight * rows_.values[entry];
+    }
+  } else {
+    const T* values = rows_.row(row);
+    const T* anchor = anchors_[cluster];
+    for (Index f = 0, features = rows_.cols; f < features; f += kLanes) {
+      const auto offset = simd::load_first_as<double>(values + f, features - f) -
+                          simd::load_first_as<double>(anchor + f, features - f);
+      simd::store(sum + f, simd::load(sum + f) + weight * offset);
+    }
+  }
+}
+
+template <class Rows, class T>
+void ClusterSums<Rows, T>::recount() {
+  tallies_.assign(sums_.rows, {});
+  largest_lengths_.assign(clusters_, 0);
+  if constexpr (!kIsSparse<Rows>) {
+    anchors_.assign(clusters_, nullptr);
+    for (Index i = 0, missing = clusters_; i < rows_.rows && missing > 0; ++i) {
+      if (labels_[i] < clusters_ && !anchors_[labels_[i]]) {
+        anchors_[labels_[i]] = rows_.row(i);
+        --missing;
+      }
+    }
+  }
+  for_parts(rows_.rows, [&](Index stripe, Index begin, Index end, Index low, Index high) {
+    std::fill(sums_.row(stripe * clusters_ + low), sums_.row(stripe * clusters_ + high), 0.0);
+    for (Index i = begin; i < end; ++i) {
+      if (i % kQueryRows == 0) team_.checkpoint();
+      if (low <= labels_[i] && labels_[i] < high) add(stripe, labels_[i], i, weight_of(i));
+    }
+  });
+}
+
+template <class Rows, class T>
+void ClusterSums<Rows, T>::apply(const Moves& moves) {
+  const Index moved = moves.total();
+  if (moved == 0) return;
+  // A move costs two additions, and a cluster that was empty has no anchor.
+  if (3 * moved > rows_.rows || std::ranges::count(anchors_, nullptr) > 0) return recount();
+  for_parts(4 * moved, [&](Index stripe, Index begin, Index end, Index low, Index high) {
+    for (Index first = begin; first < end; first += moves.block) {
+      const Index count = moves.counts[first / moves.block];
+      if (count > 64) team_.checkpoint();
+      for (const Moves::Move move : std::span(&moves.list[first], count)) {
+        const Index i = first + move.offset;
+        if (low <= labels_[i] && labels_[i] < high) add(stripe, labels_[i], i, weight_of(i));
+        if (low <= move.from && move.from < high) {
+          add(stripe, move.from, i, -weight_of(i));
+          tallies_[stripe * clusters_ + move.from].removed += weight_of(i);
+        }
+      }
+    }
+  });
+}
+
+template <class Rows, class T>
+auto ClusterSums<Rows, T>::take_tally(Index cluster) -> Tally {
+  Tally total{0, 0, false};
+  for (Index stripe = 0; stripe < stripes_; ++stripe) {
+    Tally& tally = tallies_[stripe * clusters_ + cluster];
+    total.weight += tally.weight;
+    total.removed += tally.removed;
+    total.touched |= std::exchange(tally.touched, false);
+  }
+  weights_[cluster] = total.weight;
+  return total;
+}
+
+template <class Rows, class T>
+bool ClusterSums<Rows, T>::has_empty_cluster() const {
+  for (Index cluster = 0; cluster < clusters_; ++cluster) {
+    double weight = 0, removed = 0;
+    for (Index stripe = 0; stripe < stripes_; ++stripe) {
+      weight += tallies_[stripe * clusters_ + cluster].weight;
+      removed += tallies_[stripe * clusters_ + cluster].removed;
+    }
+    if (weight * kWornOut <= removed) return true;
+  }
+  return false;
+}
+
+template <class Rows, class T>
+COVEY_INLINE simd::Vec<double> ClusterSums<Rows, T>::mean_part(Index cluster, Index f) const {
+  simd::Vec<double> sum{};
+  for (Index stripe = 0; stripe < stripes_; ++stripe) {
+    sum += simd::load(&sums_(stripe * clusters_ + cluster, f));
+  }
+  sum /= weights_[cluster];
+  if constexpr (kIsSparse<Rows>) {
+    return sum;
+  } else {
+    return sum + simd::load_first_as<double>(anchors_[cluster] + f, rows_.cols - f);
+  }
+}
+
+template <class Rows, class T>
+bool ClusterSums<Rows, T>::try_means(std::vector<char>& changed) {
+  std::atomic<bool> worn_out = false;
+  const double nanoseconds = 0.2 * stripes_ * (sums_.cols + 10);
+  const Index block = ceil_div(4096, sums_.cols);
+  team_.for_blocks(clusters_, block, nanoseconds, [&](Index j, Index end, int) {
+    for (; j < end; ++j) {
+      const Tally tally = take_tally(j);
+      changed[j] = tally.touched;
+      if (tally.removed > kWornOut * tally.weight) worn_out = true;
+      if (!tally.touched || tally.weight <= 0) continue;
+      simd::Vec<double> squares{};
+      for (Index f = 0; f < rows_.cols; f += kLanes) {
+        const auto mean = mean_part(j, f);
+        squares += mean * mean;
+        if (f + kLanes <= rows_.cols) {
+          simd::store_as(&means_(j, f), mean);
+        } else {
+          for (Index lane = 0; f + lane < rows_.cols; ++lane) means_(j, f + lane) = T(mean[lane]);
+        }
+      }
+      const double length = simd::reduce_sum(squares);
+      largest_lengths_[j] = std::max(largest_lengths_[j], length);
+      if (largest_lengths_[j] > kWornOut * kWornOut * length) worn_out = true;
+    }
+  });
+  return !worn_out;
+}
+
+template <class Rows, class T>
+void ClusterSums<Rows, T>::update_means(std::vector<char>& changed) {
+  if (try_means(changed)) return;
+  recount();
+  try_means(changed);
+}
+
+template <class Rows, class T>
+ClusterTotals ClusterSums<Rows, T>::totals() {
+  ClusterTotals totals{Matrix<double>(clusters_, rows_.cols, 0), Array<double>(clusters_)};
+  for (Index j = 0; j < clusters_; ++j) {
+    const double weight = totals.weights[j] = take_tally(j).weight;
+    for (Index f = 0; weight > 0 && f < rows_.cols; f += kLanes) {
+      simd::store_first(&totals.sums(j, f), rows_.cols - f, weight * mean_part(j, f));
+    }
+  }
+  return totals;
+}
+
+template <class T, class Rows>
+ClusterTotals cluster_totals(Rows rows, Weights weights, std::span<const Label> labels,
+                             Index clusters, Team& team) {
+  ClusterSums<Rows, T> sums(rows, weights, labels, clusters, team);
+  sums.recount();
+  return sums.totals();
+}
+
+#define COVEY_INSTANTIATE(Rows, T)     \
+  template class ClusterSums<Rows, T>; \
+  template ClusterTotals cluster_totals<T>(Rows, Weights, std::span<const Label>, Index, Team&);
+COVEY_FOR_ALL_ROWS(COVEY_INSTANTIATE)
+
+}  // namespace covey

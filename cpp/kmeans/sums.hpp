@@ -1,0 +1,77 @@
+// The clusters' weighted sums, kept current by adding and removing the rows that move.
+//
+// Sums are in double precision and relative to an anchor, a row of the cluster, so they neither
+// drift over many rows nor lose digits far from the origin. The rows fall into stripes that depend
+// on the shape alone, and each stripe adds its rows in order: the bits are the same on any team.
+#pragma once
+
+#include "geometry/nearest_centre_search.hpp"
+#include "kmeans/kmeans.hpp"
+#include "kmeans/rows.hpp"
+
+namespace covey {
+
+// The rows whose label changed, listed block by block.
+struct Moves {
+  struct Move {
+    std::int32_t offset;  // within the block
+    Label from;
+  };
+  Index block;
+  Array<Move> list;  // a block's moves start at its first row's index
+  Array<Index> counts;
+
+  Moves(Index rows, Index block) : block(block), list(rows), counts(ceil_div(rows, block)) {}
+  Index total() const;
+};
+
+template <class Rows, class T>
+class ClusterSums {
+ public:
+  // Reads `labels` at each call. The label `clusters` leaves a row out.
+  ClusterSums(Rows rows, Weights weights, std::span<const Label> labels, Index clusters,
+              Team& team);
+
+  void recount();
+  void apply(const Moves& moves);
+
+  // Brings means() and weight() up to date, and marks in `changed` the clusters that rows entered
+  // or left since the last call.
+  void update_means(std::vector<char>& changed);
+  MatrixView<const T> means() const { return means_.view(); }
+  double weight(Index cluster) const { return weights_[cluster]; }
+  bool has_empty_cluster() const;
+
+  ClusterTotals totals();
+
+ private:
+  struct alignas(kCacheLine / 2) Tally {
+    double weight = 0;
+    double removed = 0;
+    bool touched = true;
+  };
+
+  // Calls task(stripe, first row, end row, first cluster, end cluster) over all sums.
+  template <class Task>
+  void for_parts(Index rows_added, Task&& task);
+  void add(Index stripe, Label cluster, Index row, double weight);
+  double weight_of(Index row) const { return row_weights_.empty() ? 1 : row_weights_[row]; }
+  Tally take_tally(Index cluster);
+  simd::Vec<double> mean_part(Index cluster, Index feature) const;
+  bool try_means(std::vector<char>& changed);
+
+  Rows rows_;
+  Weights row_weights_;
+  std::span<const Label> labels_;
+  Index clusters_;
+  Team& team_;
+  Index stripe_rows_, stripes_;
+  Matrix<double> sums_;  // row: stripe * clusters + cluster
+  std::vector<Tally> tallies_;
+  std::vector<const T*> anchors_;
+  Matrix<T> means_;
+  std::vector<double> weights_;
+  std::vector<double> largest_lengths_;  // of each mean since the last recount, squared
+};
+
+}  // namespace covey
