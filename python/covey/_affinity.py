@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from covey._eigen import ROUGH, choose_n_clusters, leading_eigenpairs, relative_eigengap
+from covey._kernel_matrix import choose_kernel, kernel_matrix
 from covey._memory import require_memory
 from covey._native import kernels
+from covey._neighbour_graph import NEIGHBOUR_COUNTS, connectivity_graph, locally_scaled_graph
 from covey._neighbours import nearest_neighbours
 from covey._parameters import check_integer, check_number, check_option
 from covey._runtime import Job
 from covey._scaling import rescaled, safe_scale
-from covey._typing import Floats, Integers, Rows, Sparse
+from covey._typing import Floats, Integers, Rows
 
 AFFINITIES = ("auto", "nearest_neighbors", "rbf", "precomputed")
 MOST_AUTO_CLUSTERS = 20
-_NEIGHBOUR_COUNTS = (5, 10, 20, 40)
+# Rows from which the default width of a Gaussian affinity is estimated.
+_WIDTH_SAMPLE = 256
 
 
 class Graph(NamedTuple):
@@ -46,13 +48,13 @@ class Graph(NamedTuple):
 def build_graph(
     X: Rows,
     affinity: str,
-    n_clusters: int | None,
+    n_clusters: int | range | None,
     job: Job,
     *,
     n_neighbors: int | None = None,
     gamma: float | None = None,
 ) -> Graph:
-    """The graph that an estimator's parameters ask for. `n_clusters` is None if unknown."""
+    """The graph that an estimator's parameters ask for. `n_clusters` may be a range, or None."""
     check_option("affinity", affinity, AFFINITIES)
     if n_neighbors is not None:
         n_neighbors = check_integer("n_neighbors", n_neighbors)
@@ -60,11 +62,12 @@ def build_graph(
         gamma = check_number("gamma", gamma, above=True)
     if affinity == "precomputed":
         return Graph(check_affinity(X, job))
-    scale = safe_scale(X, job)
-    X = rescaled(X, scale)
+    if not isinstance(n_clusters, range):
+        n_clusters = range(n_clusters or 2, (n_clusters or MOST_AUTO_CLUSTERS) + 1)
     if affinity == "rbf":
-        return Graph(gaussian_affinity(X, gamma and gamma / scale / scale, n_clusters, job))
+        return Graph(_gaussian_affinity(X, gamma, n_clusters, job))
 
+    X = rescaled(X, safe_scale(X, job))
     firsts = kernels.linalg.first_copies(X, job)
     is_first = firsts == np.arange(len(firsts))
     node_of_row = None
@@ -73,12 +76,9 @@ def build_graph(
     if X.shape[0] == 1:
         return Graph(sp.csr_array((1, 1), dtype=X.dtype), node_of_row)
     if affinity == "auto":
-        counts = _NEIGHBOUR_COUNTS if n_neighbors is None else (n_neighbors,)
-        return Graph(_best_scaled_graph(X, counts, n_clusters, job), node_of_row)
-    # As in scikit-learn, a row counts as one of its own neighbours.
-    count = max(1, min(n_neighbors or 10, X.shape[0]) - 1)
-    indices = nearest_neighbours(X, count, job)[0]
-    return Graph(_undirected(indices, np.ones(indices.shape, X.dtype), job), node_of_row)
+        counts = NEIGHBOUR_COUNTS if n_neighbors is None else (n_neighbors,)
+        return Graph(locally_scaled_graph(X, counts, n_clusters, job), node_of_row)
+    return Graph(connectivity_graph(X, n_neighbors or 10, job), node_of_row)
 
 
 def check_affinity(matrix: Rows, job: Job) -> Rows:
@@ -115,43 +115,28 @@ def normalised_affinity(weights: Rows, job: Job) -> Rows:
     return result
 
 
-def gaussian_affinity(X: Rows, gamma: float | None, n_clusters: int | None, job: Job) -> Floats:
-    n_rows = X.shape[0]
-    require_memory(
-        n_rows**2 * X.dtype.itemsize,
-        f"A Gaussian affinity between {n_rows:,} rows",
-        'affinity="nearest_neighbors" needs memory in proportion to the rows only.',
-    )
-    X = X.toarray() if sp.issparse(X) else X
+def sample_rows(n_rows: int, size: int) -> Integers:
+    """At most `size` rows, scattered at random but the same every time."""
+    return np.random.default_rng(0).choice(n_rows, min(size, n_rows), replace=False)
+
+
+def _gaussian_affinity(X: Rows, gamma: float | None, n_clusters: range, job: Job) -> Floats:
+    kernel = choose_kernel(X, "rbf", job, gamma=gamma or 1.0)
     if gamma is None:
-        sample = X[:: -(-n_rows // 512)]
-        squared = np.sort(kernels.geometry.distances(sample, sample, "sqeuclidean", job))
-        reach = squared[:, len(sample) // (2 * (n_clusters or 8))]
-        gamma = 1 / float(np.median(reach) or squared.max() or 1)
-    weights = kernels.geometry.gaussian_kernel(X, X, gamma, job)
+        # A width that reaches half of an average cluster.
+        k = (n_clusters[0] + n_clusters[-1]) // 2
+        sample = rescaled(X[sample_rows(X.shape[0], max(_WIDTH_SAMPLE, 8 * k))], kernel.scale)
+        reach = nearest_neighbours(sample, sample.shape[0] // (2 * k) + 1, job, sample)[1][:, -1]
+        if not reach.any():
+            kernel = choose_kernel(X, "rbf", job)
+        else:
+            kernel = kernel._replace(gamma=1 / float(np.median(reach[reach > 0])))
+    weights = kernel_matrix(
+        kernel,
+        X,
+        job,
+        task=f"A Gaussian affinity between {X.shape[0]:,} rows",
+        alternative='A neighbour graph (method="njw", affinity="auto") grows only with the rows.',
+    )
     np.fill_diagonal(weights, 0)
     return weights
-
-
-def _undirected(indices: Integers, weights: Floats, job: Job) -> Sparse:
-    n_rows, count = indices.shape
-    starts = np.arange(0, indices.size + 1, count, np.min_scalar_type(-max(indices.size, 2**30)))
-    directed = sp.csr_array((weights.ravel(), indices.ravel(), starts), (n_rows, n_rows))
-    return kernels.linalg.symmetric_part(directed, job)
-
-
-def _best_scaled_graph(
-    X: Rows, counts: tuple[int, ...], n_clusters: int | None, job: Job
-) -> Sparse:
-    indices, squared = nearest_neighbours(X, min(max(counts), X.shape[0] - 1), job)
-    best, best_score = None, -np.inf
-    for count in sorted({min(count, indices.shape[1]) for count in counts}, reverse=True):
-        reach = np.sqrt(np.maximum(squared[:, count - 1], np.finfo(X.dtype).tiny))
-        weights = np.exp(-squared[:, :count] / reach[:, None] / reach[indices[:, :count]])
-        graph = _undirected(indices[:, :count], weights, job)
-        wanted = (n_clusters or MOST_AUTO_CLUSTERS) + 1
-        values = leading_eigenpairs(graph, wanted, job, tolerance=ROUGH)[0]
-        score = relative_eigengap(values, n_clusters or choose_n_clusters(values))
-        if score > best_score:
-            best, best_score = graph, score
-    return best

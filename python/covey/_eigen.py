@@ -16,6 +16,11 @@ from covey._typing import Floats, Integers, Rows
 ROUGH = 0.03
 # A row whose degree is below this share of the largest is isolated: its scale would overflow.
 _LEAST_DEGREE = 1e-200
+# Rows below this share of the mean degree are recomputed from their neighbours, so many times, in
+# the vectors whose eigenvalue is large enough to divide by.
+_FAINT_DEGREE = 1e-4
+_SHARPENING_STEPS = 3
+_LEAST_SHARPENED = 0.1
 # LAPACK is faster up to this many rows for each vector that an iteration would carry.
 _DIRECT_ROWS_SPARSE = 3
 _DIRECT_ROWS_DENSE = 10
@@ -32,27 +37,31 @@ def leading_eigenpairs(
     with one column a vector, and `tolerance` is about the angle by which a vector may err.
 
     Normalised, each connected component gives an eigenvalue of exactly 1, larger components first.
-    If they outnumber `count`, the last vector covers all that are left. Isolated rows are zero in
-    every vector. If the other rows are fewer than `count`, zero vectors fill up, with the lowest
-    value that there could be.
+    If they outnumber `count`, the last vector covers all that are left. An isolated row gives an
+    eigenvalue of 0, so it takes no cluster from a graph that has better ones. If `count` exceeds
+    the rows, zero vectors fill up, with the lowest value that there could be.
     """
     degrees, components, order = kernels.linalg.components(affinity, job)
     largest = degrees.max()
     linked = degrees > _LEAST_DEGREE * largest
     if count > len(degrees) or not linked.all():
-        rows = np.flatnonzero(linked)
+        rows, isolated = np.flatnonzero(linked), np.flatnonzero(~linked)[:count]
         found = min(count, len(rows))
-        values = np.full(count, -1 if normalised else -largest, np.float64)
-        vectors = np.zeros((len(degrees), count))
+        values = np.full(count + len(isolated), -1 if normalised else -largest, np.float64)
+        vectors = np.zeros((len(degrees), len(values)))
+        slots = found + np.arange(len(isolated))
+        values[slots], vectors[isolated, slots] = 0, 1
         if found:
             values[:found], vectors[rows, :found] = leading_eigenpairs(
                 submatrix(affinity, rows), found, job, normalised=normalised, tolerance=tolerance
             )
-        return values, vectors
+        leading = np.argsort(-values, kind="stable")[:count]
+        return values[leading], vectors.take(leading, axis=1)
 
     if not normalised:
         scales = np.full(len(degrees), largest**-0.5)
         values, vectors = _lowest_pairs(affinity, scales, order, None, count, tolerance, job)
+        _sharpen_faint_rows(affinity, degrees, scales, 1 - values, vectors, job)
         return largest * (1 - values), vectors
 
     sizes = np.bincount(components)
@@ -61,10 +70,12 @@ def leading_eigenpairs(
     vectors = indicator_vectors(degrees, np.minimum(ranks, known - 1)[components], count)
     values = np.ones(count)
     if known < count:
+        scales = 1 / np.sqrt(degrees)
         lowest, vectors[:, known:] = _lowest_pairs(
-            affinity, 1 / np.sqrt(degrees), order, components, count - known, tolerance, job
+            affinity, scales, order, components, count - known, tolerance, job
         )
         values[known:] -= np.maximum(lowest, 0)
+        _sharpen_faint_rows(affinity, degrees, scales, values, vectors, job)
     return values, vectors
 
 
@@ -75,6 +86,16 @@ def indicator_vectors(degrees: Floats, groups: Integers, count: int) -> Floats:
     shares = degrees / np.where(volumes > 0, volumes, 1)[groups]
     vectors[np.arange(len(groups)), groups] = np.sqrt(shares)
     return vectors
+
+
+def product(matrix: Rows, columns: Floats, job: Job) -> Floats:
+    """A dense or sparse matrix times a few columns, in the matrix's type."""
+    if sp.issparse(matrix):
+        columns = np.ascontiguousarray(columns, matrix.dtype)
+        return kernels.linalg.sparse_product(matrix, columns, job)
+    return kernels.geometry.inner_products(
+        matrix, np.ascontiguousarray(columns.T, matrix.dtype), job
+    )
 
 
 def submatrix(affinity: Rows, rows: Integers) -> Rows:
@@ -99,6 +120,23 @@ def relative_eigengap(values: Floats, n_clusters: int) -> float:
 def choose_n_clusters(values: Floats) -> int:
     """The count from 2 to `len(values) - 1` with the largest relative eigengap."""
     return max(range(2, len(values)), key=lambda k: relative_eigengap(values, k), default=1)
+
+
+def _sharpen_faint_rows(
+    affinity: Rows, degrees: Floats, scales: Floats, values: Floats, vectors: Floats, job: Job
+) -> None:
+    """Recompute the rows of tiny degree from their neighbours, by v = S W S v / λ.
+
+    Their entries are smaller than the solver's error, yet their direction decides their label.
+    """
+    faint = np.flatnonzero(degrees < _FAINT_DEGREE * degrees.mean())
+    large = np.flatnonzero(values > _LEAST_SHARPENED)
+    if len(faint) == 0 or len(large) == 0:
+        return
+    edges = affinity[faint].astype(np.float64, copy=False)
+    for _ in range(_SHARPENING_STEPS):
+        sums = product(edges, vectors.take(large, axis=1) * scales[:, None], job)
+        vectors[faint[:, None], large] = sums * scales[faint, None] / values[large]
 
 
 def _lowest_pairs(

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from covey._base import Clusterer
+from covey._eigen import product
 from covey._native import kernels
 from covey._neighbours import nearest_row
 from covey._runtime import Job
@@ -58,12 +58,8 @@ class GraphClusterer(Clusterer):
 
     def _most_similar_cluster(self, X: Rows, job: Job) -> Integers:
         clusters, sizes = np.unique(self.labels_, return_counts=True)
-        means = ((self.labels_ == clusters[:, None]) / sizes[:, None]).astype(X.dtype)
-        if sp.issparse(X):
-            similarities = kernels.linalg.sparse_product(X, means.T.copy(), job)
-        else:
-            similarities = kernels.geometry.inner_products(X, means, job)
-        found: Integers = clusters[similarities.argmax(axis=1)]
+        means = (self.labels_[:, None] == clusters) / sizes
+        found: Integers = clusters[product(X, means, job).argmax(axis=1)]
         return found
 
     def __sklearn_tags__(self) -> Any:
