@@ -33,6 +33,9 @@ class Clusters {
   // Before any merge: a neighbour for each place, such that one end of every pair has a neighbour
   // no further than the other end. One place may have none.
   virtual Array<Neighbour> first_neighbours() = 0;
+  // How many searches are best prepared together, and whether this one has been.
+  virtual Index batch() const { return 1; }
+  virtual bool is_ready(Id) const { return true; }
   // A hint that these places are about to be searched from or merged.
   virtual void expect(std::span<const Id>) {}
 
@@ -53,6 +56,13 @@ class Clusters {
     std::iota(rows_.begin(), rows_.end(), 0);
   }
   virtual void unite(Id a, Id b) = 0;
+
+  Array<Id> occupied_places() const {
+    Array<Id> kept(count_ + 1);
+    for (Id place = 0, next = 0; place < places(); next += !is_empty(place++)) kept[next] = place;
+    kept.pop_back();
+    return kept;
+  }
 
   Array<Id> rows_;
   Index count_;

@@ -1,7 +1,10 @@
 // Chooses how the clusters are held and in what order they merge.
 #include "linkage/linkage.hpp"
 
+#include "linkage/boruvka.hpp"
+#include "linkage/centre_tree.hpp"
 #include "linkage/row_cache.hpp"
+#include "linkage/tree_trial.hpp"
 
 namespace covey {
 namespace {
@@ -30,6 +33,20 @@ Merges merge_by_rows(RowSource<T>&& source, std::span<const double> masses, Link
   return merge_all(clusters, method);
 }
 
+Merges merge_centres(Matrix<double> centres, std::span<const double> masses, Linkage method,
+                     Team& team) {
+  if (!is_tree_faster(centres.cview(), method, team)) {
+    return merge_by_rows(CentreSource(centres.view(), team.size()), masses, method, team);
+  }
+  CentreTree clusters(centres.cview(), masses, method, team);
+  centres = {};
+  if (method != Linkage::ward) return merge_all(clusters, method);
+  Merges merges;
+  merges.reserve(clusters.count());
+  merge_in_rounds(clusters, merges);
+  return merges;
+}
+
 Matrix<double> finish(Merges merges, Linkage method, bool squared, Team& team) {
   if (is_reducible(method)) {
     if (method != Linkage::single) lift_above_parts(merges);
@@ -44,14 +61,22 @@ template <class T>
 Matrix<double> link_observations(MatrixView<const T> points, std::span<const double> weights,
                                  Linkage method, Metric metric, Team& team) {
   team.begin_stage("merging", points.rows - 1);
+  const bool is_euclidean = metric == Metric::euclidean;
+  const bool orders_like_euclidean =
+      is_euclidean || metric == Metric::sqeuclidean || metric == Metric::cosine;
+  if (method == Linkage::single && orders_like_euclidean && is_tree_faster(points, method, team)) {
+    Merges edges = spanning_tree(points, team);
+    if (metric == Metric::cosine) {
+      for (Merge& edge : edges) edge.height /= 2;
+    }
+    return finish(std::move(edges), method, is_euclidean, team);
+  }
   const Array<double> masses = masses_of(weights, points.rows);
   if (has_centres(method)) {
-    Matrix<double> centres = initial_centres(points);
-    return finish(merge_by_rows(CentreSource(centres.view(), team.size()), masses, method, team),
-                  method, true, team);
+    return finish(merge_centres(initial_centres(points), masses, method, team), method, true, team);
   }
   // These two only compare distances, so the roots can wait for the heights.
-  const bool squared = metric == Metric::euclidean && method <= Linkage::complete;
+  const bool squared = is_euclidean && method <= Linkage::complete;
   if (squared) metric = Metric::sqeuclidean;
   return finish(merge_by_rows(PointSource(points, metric, team.size()), masses, method, team),
                 method, squared, team);

@@ -5,10 +5,11 @@
 namespace covey {
 namespace {
 
-// Columns in one task of a scan, and of a measurement. Shorter tasks share out more evenly and
-// keep a batch in L1, but each costs a reading of the clock.
+// Columns in one task of a scan and of a measurement, and rows in one of a walk down columns.
+// Shorter tasks share out more evenly and stay in L1, but each costs a reading of the clock.
 constexpr Index kScanBlock = 4096;
 constexpr Index kMeasureBlock = 512;
+constexpr Index kSlotBlock = 256;
 constexpr double kScanNanoseconds = 0.15;
 constexpr double kMissNanoseconds = 3;
 
@@ -79,14 +80,17 @@ Array<Neighbour> RowCache<T>::first_neighbours() {
   return neighbours;
 }
 
-// Calls visit(slot, row) for each open row, of which it touches that many entries.
+// Calls visit(slot, row) for each open row, of which it may touch the given columns.
 template <class T>
 template <class Visit>
-void RowCache<T>::for_open_rows(Index entries, Visit visit) {
+void RowCache<T>::for_open_rows(std::span<const Id> columns, Visit visit) {
   const auto slots = pool_.slots();
-  const double nanoseconds = kMissNanoseconds * double(entries);
-  team_.for_blocks(std::ssize(slots), 512, nanoseconds, [&](Index begin, Index end, int) {
+  const Index ahead = ceil_div(kMissesInFlight, std::ssize(columns));
+  const double time = kMissNanoseconds * double(columns.size());
+  team_.for_blocks(std::ssize(slots), kSlotBlock, time, [&](Index begin, Index end, int) {
     for (Index s = begin; s < end; ++s) {
+      const T* later = pool_.row_in(std::min(s + ahead, std::ssize(slots) - 1));
+      for (const Id column : columns) prefetch_far(later + column);
       if (slots[s].place != kNone) visit(slots[s], pool_.row_in(s));
     }
   });
@@ -113,7 +117,7 @@ void RowCache<T>::unite(Id a, Id b) {
   bar_empty_[a] = RowMinima<T>::kInfinity;
   pool_.release(a);
   if (!source_.measures_unions) pool_.pin(b);
-  for_open_rows(1, [=](const auto& slot, T* row) { row[b] = to[slot.place]; });
+  for_open_rows({&b, 1}, [=](const auto& slot, T* row) { row[b] = to[slot.place]; });
 }
 
 template <class T>
@@ -176,7 +180,7 @@ void RowCache<T>::fill_batch() {
     }
   });
   if (source_.measures_unions) return;
-  for_open_rows(count, [&](const auto& slot, const T* row) {
+  for_open_rows(batch_, [&](const auto& slot, const T* row) {
     if (!slot.pinned) return;
     for (Index i = 0; i < count; ++i) batch_rows_[i][slot.place] = row[batch_[i]];
   });
@@ -185,13 +189,9 @@ void RowCache<T>::fill_batch() {
 template <class T>
 Array<Id> RowCache<T>::close_gaps() {
   if (!has_many_gaps(count_, places())) return {};
-  Array<Id> moved(places(), kNone), kept;
-  kept.reserve(count_);
-  for (Id place = 0; place < places(); ++place) {
-    if (is_empty(place)) continue;
-    moved[place] = static_cast<Id>(kept.size());
-    kept.push_back(place);
-  }
+  const Array<Id> kept = occupied_places();
+  Array<Id> moved(places(), kNone);
+  for (Id place = 0; place < count_; ++place) moved[kept[place]] = place;
   pool_.close_gaps(moved, count_, team_);
   source_.keep(kept);
   keep_only(rows_, kept);

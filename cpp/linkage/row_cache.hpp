@@ -21,6 +21,8 @@ class RowCache final : public Clusters {
 
   Neighbour nearest(Id place) override;
   Array<Neighbour> first_neighbours() override;
+  Index batch() const override { return source_.batch; }
+  bool is_ready(Id place) const override { return pool_.holds(place); }
   void expect(std::span<const Id> places) override {
     expected_.assign(places.begin(), places.end());
   }
@@ -33,7 +35,7 @@ class RowCache final : public Clusters {
   void fill_batch();
   void reset_bars();
   template <class Visit>
-  void for_open_rows(Index entries, Visit visit);
+  void for_open_rows(std::span<const Id> columns, Visit visit);
 
   RowSource<T>& source_;
   const Linkage method_;

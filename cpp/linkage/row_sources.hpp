@@ -11,6 +11,11 @@
 
 namespace covey {
 
+// How far ahead to fetch when each entry read is a cache miss. They go to L2, which can wait for
+// more of them than L1 can.
+inline constexpr Index kMissesInFlight = 48;
+inline void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 template <class T>
 class RowSource {
  public:
@@ -56,8 +61,9 @@ class MatrixSource final : public RowSource<T> {
                int) override {
     for (const Index place : places) {
       const Index row = rows_[place], own = start(row);
-      // Earlier places lie down a column, a cache miss each. Without branches, the misses overlap.
+      // Earlier places lie down a column, a cache miss each.
       for (Index j = begin; j < std::min(end, place); ++j) {
+        prefetch_far(given_.values + (starts_[std::min(j + kMissesInFlight, place - 1)] + row));
         out[j - begin] = given_.values[starts_[j] + row];
       }
       if (begin <= place && place < end) out[place - begin] = 0;
@@ -100,8 +106,11 @@ class PointSource : public RowSource<T> {
       : points_(points), metric_(metric), rows_(points.rows), panels_(points), batches_(workers) {
     std::iota(rows_.begin(), rows_.end(), 0);
     // One row takes as long to stream the points from memory as a tile of rows takes to compute.
-    // With few features nothing is gained, and a row that goes unused is lost.
-    this->batch = points.cols < 8 ? 1 : points.cols < 64 ? kTileRows : 12;
+    // That gains nothing with few features, or with points that stay in cache.
+    constexpr Index kFewFeatures = 8, kCachedBytes = 1 << 17, kTwoTiles = 12;
+    const bool is_cheap =
+        points.cols < kFewFeatures || points.size() * Index{sizeof(T)} <= kCachedBytes;
+    this->batch = is_cheap ? 1 : kTwoTiles;
     this->spare_rows = 32 + 2 * points.cols;
     this->nanoseconds = 0.2 + pair_nanoseconds<T>(points.cols);
   }

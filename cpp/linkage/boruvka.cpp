@@ -1,0 +1,225 @@
+// Borůvka's algorithm on a k-d tree (after Bentley and Friedman, 1978): in each round, every
+// component joins the one nearest to it, which at least halves their number.
+//
+// A point's distance to the other components never falls. So its last neighbour stays right until
+// the two are joined, and after that the distance is a lower bound, which spares the point a search
+// while its component has a shorter edge. Nodes within the searching component are skipped.
+#include "linkage/boruvka.hpp"
+
+#include <stdexcept>
+#include <vector>
+
+#include "linkage/disjoint_sets.hpp"
+#include "linkage/packet_search.hpp"
+
+namespace covey {
+namespace {
+
+// Tasks share no bounds, so that ties fall alike at any thread count. Longer tasks prune more.
+constexpr Index kTaskRows = 128 * kLeafRows;
+// A point searches beyond its component's bound by this factor of the squared distance. That costs
+// more now, but leaves a neighbour or a lower bound that spares it searches in later rounds.
+constexpr double kOverreach = 2;
+
+template <class T>
+class Boruvka {
+ public:
+  Boruvka(MatrixView<const T> points, Team& team)
+      : team_(team),
+        tree_(points, team),
+        count_(points.rows),
+        padded_(round_up(points.rows, kLeafRows)),
+        component_(padded_, 0),
+        node_component_(tree_.nodes.size(), kNone),
+        neighbour_(padded_, kNone),
+        distance_(padded_, 0),
+        shortest_(count_, {kFar, kNone}),
+        improved_(ceil_div(padded_, kTaskRows)) {
+    std::iota(component_.begin(), component_.begin() + count_, 0);
+    std::fill(distance_.begin() + count_, distance_.end(), kFar);
+  }
+
+  Merges run() {
+    Merges edges;
+    edges.reserve(count_);
+    while (count_ > 1) {
+      search();
+      relabel(join(edges));
+    }
+    return edges;
+  }
+
+ private:
+  using V = simd::Vec<T>;
+  using Int = simd::Int<T>;
+  static constexpr int kLanes = simd::kLanes<T>, kVectors = kLeafRows / kLanes;
+  static constexpr T kFar = std::numeric_limits<T>::infinity();
+
+  struct Foreign {
+    const Id *of_point, *of_node;
+    simd::Vec<Int> own[kVectors];
+
+    COVEY_INLINE V unless_own(int v, V squares, Int component) const {
+      return own[v] == component ? simd::broadcast(kFar) : squares;
+    }
+    COVEY_INLINE V to_point(int v, V squares, Index i) const {
+      return unless_own(v, squares, of_point[i]);
+    }
+    COVEY_INLINE V to_box(int v, V squares, Id node) const {
+      return unless_own(v, squares, of_node[node]);
+    }
+  };
+
+  // A component's shortest known edge, by the point that it starts from.
+  struct Edge {
+    T length;
+    Id point;
+  };
+
+  // The shortest edges that one task knows, in a table that forgets them when two collide.
+  class LocalBounds {
+   public:
+    explicit LocalBounds(const Array<Edge>& shared) : shared_(shared) {
+      std::fill_n(components_, kSize, kNone);
+    }
+    T& operator[](Id component) {
+      const Id slot = component % kSize;
+      const bool is_known = std::exchange(components_[slot], component) == component;
+      return lengths_[slot] = is_known ? lengths_[slot] : shared_[component].length;
+    }
+
+   private:
+    static constexpr unsigned kSize = 512;
+    const Array<Edge>& shared_;
+    Id components_[kSize];
+    T lengths_[kSize] = {};
+  };
+
+  void search() {
+    const double time = 10 * double(tree_.points.cols);
+    team_.for_blocks(padded_, kTaskRows, time, [&](Index begin, Index end, int) {
+      PacketSearch<T, kVectors, Foreign> packet(tree_);
+      packet.rule.of_point = component_.data();
+      packet.rule.of_node = node_component_.data();
+      LocalBounds bounds(shortest_);
+      std::vector<Id>& improved = improved_[begin / kTaskRows];
+      improved.clear();
+      for (Index first = begin; first < end; first += kLeafRows) {
+        std::uint64_t active = 0;
+        for (int lane = 0; lane < kLeafRows; ++lane) {
+          const T bound = bounds[component_[first + lane]];
+          const bool is_active =
+              (neighbour_[first + lane] == kNone) & (distance_[first + lane] < bound);
+          packet.distances[lane] = is_active ? bound * T(kOverreach) : 0;
+          active |= std::uint64_t{is_active} << lane;
+        }
+        if (active == 0) continue;
+        for (int v = 0; v < kVectors; ++v) {
+          packet.rule.own[v] = simd::load_as<Int>(&component_[first + v * kLanes]);
+        }
+        team_.checkpoint();
+        packet.search(first, std::min<Index>(kLeafRows, tree_.points.rows - first));
+        simd::for_each_bit(active, [&](int lane) {
+          const Index i = first + lane;
+          neighbour_[i] = static_cast<Id>(packet.found[lane]);
+          distance_[i] = packet.distances[lane];
+          T& bound = bounds[component_[i]];
+          if (neighbour_[i] != kNone && distance_[i] < bound)
+            improved.push_back(static_cast<Id>(i));
+          bound = std::min(bound, distance_[i]);
+        });
+      }
+    });
+    adopt_improvements();
+  }
+
+  void adopt_improvements() {
+    for (const std::vector<Id>& points : improved_) {
+      for (const Id i : points) {
+        Edge& edge = shortest_[component_[i]];
+        edge = distance_[i] < edge.length ? Edge{distance_[i], i} : edge;
+      }
+    }
+  }
+
+  // Adds each component's edge, and returns the components' new numbers. Edges can close a cycle
+  // only if they are equally long, and then any one may be left out.
+  Array<Id> join(Merges& edges) {
+    DisjointSets sets(count_);
+    for (Id c = 0; c < count_; ++c) {
+      const Id i = shortest_[c].point;
+      if (i == kNone) throw std::domain_error("the distances are not finite");
+      const Id a = sets.find(c), b = sets.find(component_[neighbour_[i]]);
+      if (a == b) continue;
+      sets.join(a, b);
+      edges.push_back({distance_[i], tree_.order[i], tree_.order[neighbour_[i]]});
+    }
+    Array<Id> renamed(count_, kNone);
+    Id next = 0;
+    for (Id c = 0; c < count_; ++c) {
+      Id& name = renamed[sets.find(c)];
+      if (name == kNone) name = next++;
+      renamed[c] = name;
+    }
+    team_.advance(count_ - next);
+    count_ = next;
+    return renamed;
+  }
+
+  void relabel(const Array<Id>& renamed) {
+    team_.for_blocks(padded_, kTaskRows, 0.5, [&](Index begin, Index end, int) {
+      for (Index i = begin; i < end; ++i) component_[i] = renamed[component_[i]];
+      for (Index first = begin; first < end; first += kLeafRows) {
+        Id differences = 0;
+        for (int i = 0; i < kLeafRows; ++i)
+          differences |= component_[first + i] ^ component_[first];
+        node_component_[tree_.leaves[first / kLeafRows]] = differences ? kNone : component_[first];
+      }
+    });
+    for (Index node = std::ssize(tree_.nodes) - 1; node >= 0; --node) {
+      const Id right = tree_.nodes[node].right;
+      if (right == 0) continue;
+      const Id left = node_component_[node + 1];
+      node_component_[node] = left == node_component_[right] ? left : kNone;
+    }
+    team_.for_blocks(padded_, kTaskRows, 2, [&](Index begin, Index end, int) {
+      std::vector<Id>& valid = improved_[begin / kTaskRows];
+      valid.clear();
+      for (Index i = begin; i < end; ++i) {
+        if (neighbour_[i] == kNone) continue;
+        if (component_[neighbour_[i]] == component_[i]) {
+          neighbour_[i] = kNone;
+        } else {
+          valid.push_back(static_cast<Id>(i));
+        }
+      }
+    });
+    shortest_.assign(count_, {kFar, kNone});
+    adopt_improvements();
+  }
+
+  Team& team_;
+  const LinkedTree<T> tree_;
+  Index count_;
+  const Index padded_;
+  // Of each point in the tree's order, and of each node that lies within one.
+  Array<Id> component_, node_component_;
+  // A point's nearest in another component; with kNone, the distance is only a lower bound.
+  Array<Id> neighbour_;
+  Array<T> distance_;
+  Array<Edge> shortest_;
+  // For each task, the points whose edges may be their components' shortest.
+  std::vector<std::vector<Id>> improved_;
+};
+
+}  // namespace
+
+template <class T>
+Merges spanning_tree(MatrixView<const T> points, Team& team) {
+  return Boruvka<T>(points, team).run();
+}
+
+template Merges spanning_tree(MatrixView<const float>, Team&);
+template Merges spanning_tree(MatrixView<const double>, Team&);
+
+}  // namespace covey
