@@ -1,7 +1,57 @@
-#include <pybind11/pybind11.h>
+#include "fuzzy/fuzzy.hpp"
+
+#include "bindings/support.hpp"
 
 namespace covey {
+namespace {
 
-void bind_fuzzy(pybind11::module_) {}
+using Weights = std::span<const double>;
+
+template <class T>
+FuzzyData<T> checked(MatrixView<const T> rows, Weights weights, MatrixView<const T> centres,
+                     double m) {
+  require(rows.size() > 0 && centres.rows > 0 && centres.cols == rows.cols,
+          "there must be rows and centres, with the same number of features");
+  require(weights.empty() || std::ssize(weights) == rows.rows, "there must be one weight a row");
+  require(m > 1, "m must be above 1");
+  return {rows, weights, m};
+}
+
+template <class T>
+void bind(py::module_& module) {
+  using Rows = MatrixView<const T>;
+
+  module.def("fit", [](Rows rows, Weights weights, Rows start, double m, Index max_iterations,
+                       double tolerance, double least_contrast, const Job& job) {
+    const auto data = checked(rows, weights, start, m);
+    const FuzzyOptions options{max_iterations, tolerance, least_contrast};
+    auto fit = run(job, [&](Team& team) { return fuzzy_c_means(data, start, options, team); });
+    return py::make_tuple(std::move(fit.centres), fit.iterations);
+  });
+  module.def("step", [](Rows rows, Weights weights, Rows centres, Rows previous, double m,
+                        double tolerance, const Job& job) {
+    const auto data = checked(rows, weights, centres, m);
+    require(previous.rows == 0 || (previous.rows == centres.rows && previous.cols == centres.cols),
+            "the previous centres must have the shape of the centres");
+    auto step =
+        run(job, [&](Team& team) { return fuzzy_step(data, centres, previous, tolerance, team); });
+    return py::make_tuple(std::move(step.moves), std::move(step.log_masses), step.settled);
+  });
+  module.def("partition", [](Rows rows, Weights weights, Rows centres, double m,
+                             bool with_memberships, const Job& job) {
+    const auto data = checked(rows, weights, centres, m);
+    auto found = run(
+        job, [&](Team& team) { return fuzzy_partition(data, centres, with_memberships, team); });
+    return py::make_tuple(std::move(found.memberships), found.objective, found.coefficient,
+                          found.contrast);
+  });
+}
+
+}  // namespace
+
+void bind_fuzzy(py::module_ module) {
+  bind<double>(module);
+  bind<float>(module);
+}
 
 }  // namespace covey

@@ -10,13 +10,7 @@ from covey._typing import Floats, Integers, Rows
 
 def nearest_labels(X: Rows, centres: Floats, job: Job) -> Integers:
     """Each row's nearest centre; the first of them in a tie."""
-    X, centres = _in_one_type(X, centres)
-    # The centres alone set the scale. A row so large that it overflows is equally far from all.
-    scale = safe_scale(centres, job)
-    if scale != 1:
-        with np.errstate(over="ignore"):
-            X, centres = X * scale, centres * scale
-    return kernels.kmeans.nearest_centres(X, centres, job)
+    return kernels.kmeans.nearest_centres(*on_centres_scale(X, centres, job), job)
 
 
 def nearest_centre(X: Rows, centres: Floats, job: Job) -> tuple[Integers, Floats]:
@@ -37,6 +31,16 @@ def centre_distances(X: Rows, centres: Floats, job: Job) -> Floats:
         np.sqrt(distances, out=distances)
     scaled: Floats = rescaled(distances, 1 / scale)
     return scaled
+
+
+def on_centres_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats]:
+    """Both in one type and on a scale that no row affects. A row that overflows ties with all."""
+    X, centres = _in_one_type(X, centres)
+    scale = safe_scale(centres, job)
+    if scale == 1:
+        return X, centres
+    with np.errstate(over="ignore"):
+        return X * scale, centres * scale
 
 
 def on_one_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats, float]:

@@ -1,0 +1,33 @@
+from covey._runtime import Job
+from covey._typing import Floats
+
+def fit(
+    rows: Floats,
+    weights: Floats | None,
+    start: Floats,
+    m: float,
+    max_iterations: int,
+    tolerance: float,
+    least_contrast: float,
+    job: Job,
+    /,
+) -> tuple[Floats, int]: ...
+def step(
+    rows: Floats,
+    weights: Floats | None,
+    centres: Floats,
+    previous: Floats,
+    m: float,
+    tolerance: float,
+    job: Job,
+    /,
+) -> tuple[Floats, Floats, bool]: ...
+def partition(
+    rows: Floats,
+    weights: Floats | None,
+    centres: Floats,
+    m: float,
+    with_memberships: bool,
+    job: Job,
+    /,
+) -> tuple[Floats, float, float, float]: ...

@@ -1,0 +1,63 @@
+// Fuzzy c-means (Bezdek, 1981): minimise the sum of w_i u_ij^m |x_i - c_j|², where each row's
+// memberships u_ij add up to 1. Weights are positive and at most 1, or empty for equal weights.
+#pragma once
+
+#include "base/array.hpp"
+#include "base/team.hpp"
+
+namespace covey {
+
+template <class T>
+struct FuzzyData {
+  MatrixView<const T> rows;
+  std::span<const double> weights;
+  double m;
+};
+
+struct FuzzyStep {
+  // From each centre to the mean of the rows under the weights w_i u_ij^m.
+  Matrix<double> moves;
+  // log2 of the sum of those weights, which a large m takes far below the range of a double.
+  Array<double> log_masses;
+  // No membership differs by `tolerance` or more from that under the previous centres.
+  bool settled = false;
+};
+
+// One pass over the rows. `previous` is empty at the first step.
+template <class T>
+FuzzyStep fuzzy_step(const FuzzyData<T>& data, MatrixView<const T> centres,
+                     MatrixView<const T> previous, double tolerance, Team& team);
+
+template <class T>
+struct FuzzyPartition {
+  Matrix<T> memberships;
+  double objective = 0;
+  // The weighted mean of the sum over j of u_ij².
+  double coefficient = 0;
+  // The lowest |u_a - u_b| / |u_a + u_b| over the rows, for a centre a and its nearest centre b:
+  // 0 where two centres coincide, and 1 where no row is shared.
+  double contrast = 1;
+};
+
+template <class T>
+FuzzyPartition<T> fuzzy_partition(const FuzzyData<T>& data, MatrixView<const T> centres,
+                                  bool with_memberships, Team& team);
+
+struct FuzzyOptions {
+  Index max_iterations;
+  double tolerance;
+  // Give up early once the contrast falls below this.
+  double least_contrast;
+};
+
+template <class T>
+struct FuzzyFit {
+  Matrix<T> centres;
+  Index iterations = 0;
+};
+
+template <class T>
+FuzzyFit<T> fuzzy_c_means(const FuzzyData<T>& data, MatrixView<const T> start,
+                          const FuzzyOptions& options, Team& team);
+
+}  // namespace covey

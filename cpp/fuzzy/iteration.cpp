@@ -1,0 +1,258 @@
+// The fuzzy c-means iteration, as one fused pass over the rows a step.
+//
+// No memberships are stored. To tell whether they have settled, a pass also computes those of the
+// previous centres, but only until it meets one that has not. Sums are of differences from the
+// centre, so they keep their digits far from the origin, and each carries its own power of two.
+#include "fuzzy/memberships.hpp"
+
+namespace covey {
+namespace {
+
+constexpr int kCentresATile = 4;
+// Looking for collapsed centres more often ends a failing run sooner, but costs a pass each time.
+constexpr Index kIterationsALook = 12;
+
+// Adds Σ_i pulls(j, i) (x_i - c_j) to sums(j), for a tile of centres and Width vectors of features.
+template <int Width, class T>
+void add_tile(MatrixView<const T> rows, MatrixView<const T> centres, const Matrix<T>& pulls,
+              Index first, Index feature, MatrixView<double> sums) {
+  constexpr int kLanes = simd::kLanes<T>;
+  const Index left = rows.cols - feature;
+  const auto load = [left](const T* values, int w) {
+    return w + 1 < Width ? simd::load(values + w * kLanes)
+                         : simd::load_first(values + w * kLanes, left - w * kLanes);
+  };
+  simd::Vec<T> origins[kCentresATile][Width], totals[kCentresATile][Width] = {};
+  COVEY_UNROLL
+  for (int c = 0; c < kCentresATile; ++c) {
+    const T* centre = &centres(std::min(first + c, centres.rows - 1), feature);
+    COVEY_UNROLL
+    for (int w = 0; w < Width; ++w) origins[c][w] = load(centre, w);
+  }
+  const T* pull = pulls.row(first);
+  for (Index i = 0; i < rows.rows; ++i) {
+    COVEY_UNROLL
+    for (int w = 0; w < Width; ++w) {
+      const auto x = load(&rows(i, feature), w);
+      COVEY_UNROLL
+      for (int c = 0; c < kCentresATile; ++c)
+        totals[c][w] += pull[c * kGroupRows + i] * (x - origins[c][w]);
+    }
+  }
+  COVEY_UNROLL
+  for (int c = 0; c < kCentresATile; ++c) {
+    T parts[Width * kLanes];
+    COVEY_UNROLL
+    for (int w = 0; w < Width; ++w) simd::store(parts + w * kLanes, totals[c][w]);
+    double* sum = &sums(first + c, feature);
+    COVEY_UNROLL
+    for (int f = 0; f < Width * kLanes; f += simd::kLanes<double>) {
+      simd::store(sum + f, simd::load(sum + f) + simd::load_as<double>(parts + f));
+    }
+  }
+}
+
+// One stripe's sums. The true sums of centre j are 2^exponents[j] times these.
+struct StripeSums {
+  Matrix<double> offsets;
+  Array<double> masses, exponents;
+
+  void clear(Index centres, Index padded_features, double exponent) {
+    offsets.rows = round_up(centres, kCentresATile);
+    offsets.cols = padded_features;
+    offsets.values.assign(offsets.rows * offsets.cols, 0);
+    masses.assign(centres, 0);
+    exponents.assign(centres, exponent);
+  }
+
+  void raise_exponent(Index j, double exponent) {
+    const double factor = std::exp2(exponents[j] - exponent);
+    exponents[j] = exponent;
+    masses[j] *= factor;
+    for (Index f = 0; f < offsets.cols; ++f) offsets(j, f) *= factor;
+  }
+};
+
+template <class T>
+class Stepper {
+  using V = simd::Vec<T>;
+  static constexpr int kLanes = simd::kLanes<T>;
+  static constexpr int kTileWidth = simd::kRegisters == 32 ? 2 : 1;
+
+ public:
+  Stepper(const FuzzyData<T>& data, Index centres, Team& team)
+      : data_(data),
+        team_(team),
+        stripes_(data.rows, centres),
+        sums_(stripes_.count()),
+        scratch_(team.size()) {}
+
+  FuzzyStep step(MatrixView<const T> centres, MatrixView<const T> previous, double tolerance) {
+    std::atomic<bool> settled = previous.rows > 0 && tolerance > 0;
+    const bool square = Memberships<T>::is_square(data_.m);
+    std::vector<char> started(stripes_.count(), false);
+    stripes_.for_groups(team_, [&](Index stripe, Index begin, Index end, int worker) {
+      Scratch& own = scratch_[worker];
+      StripeSums& sums = sums_[stripe];
+      if (!started[stripe]) {
+        started[stripe] = true;
+        sums.clear(centres.rows, round_up(centres.cols, kLanes), square ? 0 : kLogOfZero<T> / 2);
+        if (own.pulls.rows == 0) own.pulls = Matrix<T>(sums.offsets.rows, kGroupRows, 0);
+      }
+      own.group.load(data_, begin, end);
+      own.now.measure(own.group.panels, centres, data_.m);
+      if (settled.load(std::memory_order_relaxed)) {
+        own.before.measure(own.group.panels, previous, data_.m);
+        if (!(largest_change(own, centres.rows) < tolerance)) settled = false;
+      }
+      square ? pull_by_squares(own, sums) : pull_by_powers(own, sums);
+      add_rows(own.group.rows, centres, own.pulls, sums.offsets.view());
+    });
+    return combine(centres.rows, settled);
+  }
+
+ private:
+  struct Scratch {
+    RowGroup<T> group;
+    Memberships<T> now, before;
+    Matrix<T> pulls;  // w_i u_ij^m by centre and row, over the stripe's power of two
+  };
+
+  static T largest_change(const Scratch& own, Index centres) {
+    V largest{};
+    for (Index i = 0; i < own.group.rows.rows; i += kLanes) {
+      V change{};
+      for (Index j = 0; j < centres; ++j) {
+        change = simd::max(change, simd::abs(own.now.at(j, i) - own.before.at(j, i)));
+      }
+      largest = simd::load(own.group.weights + i) > 0 ? simd::max(largest, change) : largest;
+    }
+    return simd::reduce_max(largest);
+  }
+
+  static void pull_by_squares(Scratch& own, StripeSums& sums) {
+    for (Index j = 0; j < std::ssize(sums.masses); ++j) {
+      V mass{};
+      for (Index i = 0; i < own.group.rows.rows; i += kLanes) {
+        const V u = own.now.at(j, i);
+        const V pull = simd::load(own.group.weights + i) * u * u;
+        simd::store(&own.pulls(j, i), pull);
+        mass += pull;
+      }
+      sums.masses[j] += simd::reduce_sum(mass);
+    }
+  }
+
+  void pull_by_powers(Scratch& own, StripeSums& sums) const {
+    // Beyond this m, only each centre's most loyal row counts anyway.
+    const T m = static_cast<T>(std::min(data_.m, 0x1p50));
+    // Smaller pulls add nothing, and their products could be denormal, which is slow.
+    constexpr T kNegligible = -80;
+    const Index rows = own.group.rows.rows;
+    V row_logs[kGroupRows / kLanes];
+    for (Index i = 0; i < rows; i += kLanes) {
+      const V w = simd::load(own.group.weights + i);
+      const V log =
+          m * simd::log2(own.now.share(i)) + (data_.weights.empty() ? V{} : simd::log2(w));
+      row_logs[i / kLanes] = w > 0 ? log : simd::broadcast(kLogOfZero<T>);
+    }
+    for (Index j = 0; j < std::ssize(sums.masses); ++j) {
+      T* pulls = own.pulls.row(j);
+      V largest = simd::broadcast(kLogOfZero<T>);
+      for (Index i = 0; i < rows; i += kLanes) {
+        const V log = m * own.now.log_ratio(j, i) + row_logs[i / kLanes];
+        simd::store(pulls + i, log);
+        largest = simd::max(largest, log);
+      }
+      if (simd::less_bits(simd::broadcast(T(sums.exponents[j])), largest)) {
+        sums.raise_exponent(j, std::ceil(simd::reduce_max(largest)));
+      }
+      const T exponent = static_cast<T>(sums.exponents[j]);
+      V mass{};
+      for (Index i = 0; i < rows; i += kLanes) {
+        const V log = simd::load(pulls + i) - exponent;
+        const V pull = log > kNegligible ? simd::exp2(log) : V{};
+        simd::store(pulls + i, pull);
+        mass += pull;
+      }
+      sums.masses[j] += simd::reduce_sum(mass);
+    }
+  }
+
+  static void add_rows(MatrixView<const T> rows, MatrixView<const T> centres,
+                       const Matrix<T>& pulls, MatrixView<double> sums) {
+    for (Index f = 0; f < rows.cols; f += kTileWidth * kLanes) {
+      for (Index j = 0; j < centres.rows; j += kCentresATile) {
+        if (rows.cols - f > kLanes) {
+          add_tile<kTileWidth>(rows, centres, pulls, j, f, sums);
+        } else {
+          add_tile<1>(rows, centres, pulls, j, f, sums);
+        }
+      }
+    }
+  }
+
+  FuzzyStep combine(Index centres, bool settled) const {
+    const Index features = data_.rows.cols;
+    FuzzyStep step{Matrix<double>(centres, features, 0), Array<double>(centres), settled};
+    team_.for_each(centres, sums_.size() * (5 + 0.1 * features), [&](Index j, int) {
+      double exponent = kLogOfZero<double>, mass = 0;
+      for (const StripeSums& sums : sums_) exponent = std::max(exponent, sums.exponents[j]);
+      double* move = step.moves.row(j);
+      for (const StripeSums& sums : sums_) {
+        const double factor = std::exp2(sums.exponents[j] - exponent);
+        mass += factor * sums.masses[j];
+        for (Index f = 0; f < features; ++f) move[f] += factor * sums.offsets(j, f);
+      }
+      // A centre that no row pulls stays where it is.
+      for (Index f = 0; f < features; ++f) move[f] = mass > 0 ? move[f] / mass : 0;
+      step.log_masses[j] = mass > 0 ? exponent + std::log2(mass) : kLogOfZero<double>;
+    });
+    return step;
+  }
+
+  const FuzzyData<T>& data_;
+  Team& team_;
+  Stripes stripes_;
+  std::vector<StripeSums> sums_;
+  std::vector<Scratch> scratch_;
+};
+
+}  // namespace
+
+template <class T>
+FuzzyStep fuzzy_step(const FuzzyData<T>& data, MatrixView<const T> centres,
+                     MatrixView<const T> previous, double tolerance, Team& team) {
+  return Stepper<T>(data, centres.rows, team).step(centres, previous, tolerance);
+}
+
+template <class T>
+FuzzyFit<T> fuzzy_c_means(const FuzzyData<T>& data, MatrixView<const T> start,
+                          const FuzzyOptions& options, Team& team) {
+  Stepper<T> stepper(data, start.rows, team);
+  FuzzyFit<T> fit{Matrix<T>(start)};
+  Matrix<T> previous;
+  team.begin_stage("fuzzy c-means", options.max_iterations);
+  for (bool done = false; !done && fit.iterations < options.max_iterations; team.advance()) {
+    const FuzzyStep step = stepper.step(fit.centres.view(), previous.view(), options.tolerance);
+    previous = fit.centres;
+    for (Index at = 0; at < start.size(); ++at) {
+      fit.centres.values[at] = static_cast<T>(previous.values[at] + step.moves.values[at]);
+    }
+    const bool look = ++fit.iterations % kIterationsALook == 0 && options.least_contrast > 0;
+    done =
+        step.settled || (look && fuzzy_partition(data, fit.centres.cview(), false, team).contrast <
+                                     options.least_contrast);
+  }
+  return fit;
+}
+
+#define COVEY_INSTANTIATE(T)                                                                   \
+  template FuzzyStep fuzzy_step(const FuzzyData<T>&, MatrixView<const T>, MatrixView<const T>, \
+                                double, Team&);                                                \
+  template FuzzyFit<T> fuzzy_c_means(const FuzzyData<T>&, MatrixView<const T>,                 \
+                                     const FuzzyOptions&, Team&);
+COVEY_INSTANTIATE(float)
+COVEY_INSTANTIATE(double)
+
+}  // namespace covey

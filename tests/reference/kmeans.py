@@ -1,0 +1,57 @@
+"""k-means in NumPy."""
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def squared_distances(X, centres):
+    return np.maximum(np.einsum("ij,ij->i", X, X)[:, None] + scores(X, centres), 0)
+
+
+def scores(X, centres):
+    """Squared distances, less each row's squared length."""
+    products = X @ (-2 * centres.T)
+    products += np.einsum("ij,ij->i", centres, centres)
+    return products
+
+
+def nearest(X, centres):
+    return scores(X, centres).argmin(axis=1)
+
+
+def lloyd(X, centres, max_iter, weights=None, cutoff=np.inf, spherical=False, tol=0):
+    """The centres and labels after plain iterations. An empty cluster's centre stays put."""
+    n, k = X.shape[0], len(centres)
+    weights = np.ones(n, X.dtype) if weights is None else weights
+    tolerance = tol and tol * X.var(axis=0).mean()
+    for _ in range(max_iter):
+        labels = nearest(X, centres)
+        kept = weights
+        if cutoff < np.inf:
+            kept = weights * (np.linalg.norm(X - centres[labels], axis=1) <= cutoff)
+        sums = sp.csc_array((kept, labels, np.arange(n + 1)), shape=(k, n)) @ X
+        masses = np.bincount(labels, kept, k)[:, None]
+        means = np.where(masses > 0, sums / np.maximum(masses, 1e-300), centres).astype(X.dtype)
+        if spherical:
+            means /= np.linalg.norm(means, axis=1, keepdims=True)
+        centres, shift = means, np.square(means - centres).sum()
+        if shift <= tolerance:
+            break
+    return centres, nearest(X, centres)
+
+
+def plus_plus(X, n_clusters, rng):
+    """The centres that greedy k-means++ chooses."""
+    lengths = np.einsum("ij,ij->i", X, X)
+    chosen, closest = [], np.full(len(X), np.inf, X.dtype)
+    candidates = rng.integers(len(X), size=1)
+    for _ in range(n_clusters):
+        trials = (-2 * X[candidates]) @ X.T + lengths + lengths[candidates, None]
+        np.clip(trials, 0, closest, out=trials)
+        best = trials.sum(axis=1).argmin()
+        chosen.append(candidates[best])
+        closest = trials[best]
+        cumulative = np.cumsum(closest, dtype=np.float64)
+        draws = rng.random(2 + int(np.log(n_clusters))) * cumulative[-1]
+        candidates = np.searchsorted(cumulative, draws)
+    return X[chosen]
