@@ -18,7 +18,7 @@ SEEDINGS = ("k-means++", "random", "interpolate")
 
 def check_init(init: Any, n_clusters: int, n_features: int, job: Job) -> Init:
     """The name of a seeding, or finite centres of the right shape."""
-    if isinstance(init, str):
+    if np.ndim(init) != 2:
         return check_option("init", init, SEEDINGS)
     centres: Floats = check_rows(init, job, name="init")
     if centres.shape != (n_clusters, n_features):
