@@ -18,15 +18,16 @@ constexpr Index kLeastCandidates = 16;
 // Only rounding could make a row cycle, and this many passes end that.
 constexpr int kMostPasses = 1000;
 
-// out = sign * base + Σ_t weight(t) row(t), with the sums in registers.
+// out = base_weight * base + Σ_t weight(t) row(t), with the sums in registers.
 template <class T, class Weight, class Row>
-void combine(const T* base, T sign, Index terms, Weight weight, Row row, Index width, T* out) {
+void combine(const T* base, T base_weight, Index terms, Weight weight, Row row, Index width,
+             T* out) {
   constexpr int kLanes = simd::kLanes<T>, kVectors = 8;
   Index j = 0;
   for (; j + kVectors * kLanes <= width; j += kVectors * kLanes) {
     simd::Vec<T> sums[kVectors];
     COVEY_UNROLL
-    for (int v = 0; v < kVectors; ++v) sums[v] = sign * simd::load(base + j + v * kLanes);
+    for (int v = 0; v < kVectors; ++v) sums[v] = base_weight * simd::load(base + j + v * kLanes);
     for (Index t = 0; t < terms; ++t) {
       const T factor = weight(t);
       const T* source = row(t) + j;
@@ -37,7 +38,7 @@ void combine(const T* base, T sign, Index terms, Weight weight, Row row, Index w
     for (int v = 0; v < kVectors; ++v) simd::store(out + j + v * kLanes, sums[v]);
   }
   for (; j < width; j += kLanes) {
-    auto sum = sign * simd::load_first(base + j, width - j);
+    auto sum = base_weight * simd::load_first(base + j, width - j);
     for (Index t = 0; t < terms; ++t) sum += weight(t) * simd::load_first(row(t) + j, width - j);
     simd::store_first(out + j, width - j, sum);
   }
@@ -56,7 +57,7 @@ class RowSolver {
 
   void solve(Index i, CsrView<T> start, Team& team) {
     combine(
-        problem_.products.row(i), T(1), problem_.row_factors.cols,
+        problem_.products.row(i), T(problem_.product_weight), problem_.row_factors.cols,
         [&](Index t) { return problem_.row_factors(i, t); },
         [&](Index t) { return problem_.atom_factors.row(t); }, atoms_, linear_.data());
     if (problem_.skip_own) linear_[i] = -kInfinity;

@@ -14,7 +14,8 @@ template <class T>
 struct SimplexProblem {
   MatrixView<const T> gram;      // atoms by atoms
   MatrixView<const T> products;  // rows by atoms
-  // b is products + row_factors atom_factors. The factors may have no columns and no rows.
+  // b is product_weight products + row_factors atom_factors. The factors may be empty.
+  double product_weight = 1;
   MatrixView<const T> row_factors;
   MatrixView<const T> atom_factors;
   double ridge = 0;

@@ -1,5 +1,6 @@
 """Linear, polynomial, Gaussian and precomputed kernel matrices, of dense or sparse rows."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,10 @@ _ALIASES = {"polynomial": "poly", "gaussian": "rbf"}
 KERNELS = ("linear", "poly", "rbf", "precomputed", *_ALIASES)
 # From this share of nonzeros on, tiles over dense copies beat sparse products.
 _DENSE_SHARE = 0.1
-# Entries of one block of a sparse product: trades calls against the wait for Ctrl-C.
+# Entries of one block: trades calls against cache space and the wait for Ctrl-C.
 _BLOCK_ENTRIES = 2**20
+# Fewer rows in a block would not repay packing the other side.
+_LEAST_BLOCK_ROWS = 384
 # Relative asymmetry that rounding can explain, even in a matrix that was once float32.
 _ASYMMETRY = 1e-4
 
@@ -34,6 +37,12 @@ class Kernel(NamedTuple):
     degree: int
     coef0: float
     scale: float
+
+    def original_units(self, value: float) -> float:
+        """A kernel value as it would be without `scale`."""
+        for _ in range({"linear": 2, "precomputed": 1}.get(self.name, 0)):
+            value /= self.scale
+        return value
 
 
 def choose_kernel(
@@ -61,6 +70,17 @@ def choose_kernel(
     return Kernel(name, min(gamma, float(np.finfo(X.dtype).max) / 4), degree, coef0, scale)
 
 
+def linear_centre(X: Rows, name: Any) -> Floats | None:
+    """What a method that ignores shifts should subtract, since far from 0 inner products cancel."""
+    if str(name) != "linear" or sp.issparse(X):
+        return None
+    return np.asarray(X.mean(axis=0, dtype=np.float64), X.dtype)
+
+
+def centred(X: Rows, centre: Floats | None) -> Rows:
+    return X if centre is None else _dense(X) - centre
+
+
 def kernel_matrix(kernel: Kernel, X: Rows, job: Job, *, task: str, alternative: str) -> Floats:
     """The dense kernel between all rows of X, if it fits. A precomputed one may be X itself."""
     if kernel.name != "precomputed" or kernel.scale != 1 or sp.issparse(X):
@@ -85,6 +105,15 @@ def kernel_between(kernel: Kernel, A: Rows, B: Rows, job: Job) -> Floats:
     if kernel.name == "rbf":
         return kernels.geometry.gaussian_kernel(A, B, kernel.gamma, job)
     return _from_products(kernel, kernels.geometry.inner_products(A, B, job))
+
+
+def kernel_blocks(kernel: Kernel, A: Rows, B: Rows, job: Job) -> Iterator[tuple[slice, Floats]]:
+    """`kernel_between` for a few rows of A at a time, with the slice that they are."""
+    step = max(_LEAST_BLOCK_ROWS, _BLOCK_ENTRIES // max(B.shape[0], 1))
+    starts = range(0, A.shape[0], step)
+    for begin in job.track(starts, "kernel", len(starts)):
+        rows = slice(begin, begin + step)
+        yield rows, kernel_between(kernel, A[rows], B, job.quiet())
 
 
 def _sparse_kernel(kernel: Kernel, A: Rows, B: Rows) -> Floats:
@@ -147,9 +176,9 @@ def _squared_lengths(X: Rows) -> Floats:
 def _total_variance(X: Rows) -> float:
     n, d = X.shape
     if not sp.issparse(X):
-        centred = X - X[0]
-        centred -= centred.mean(axis=0, dtype=np.float64).astype(X.dtype)
-        return float(_squared_lengths(centred).mean())
+        shifted = X - X[0]
+        shifted -= shifted.mean(axis=0, dtype=np.float64).astype(X.dtype)
+        return float(_squared_lengths(shifted).mean())
     means = np.bincount(X.indices, X.data, d) / n
     zeros = n - np.bincount(X.indices, minlength=d)
     return float((((X.data - means[X.indices]) ** 2).sum() + (zeros * means**2).sum()) / n)

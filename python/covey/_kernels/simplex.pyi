@@ -4,6 +4,7 @@ from covey._typing import Floats, Sparse
 def least_squares(
     gram: Floats,
     products: Floats,
+    product_weight: float,
     row_factors: Floats,
     atom_factors: Floats,
     ridge: float,

@@ -1,0 +1,21 @@
+from covey._runtime import Job
+from covey._typing import Floats, Integers, Rows, Sparse
+
+def factorise(
+    affinity: Rows, start: Floats, max_iter: int, tol: float, job: Job, /
+) -> tuple[Floats, Floats, bool]: ...
+def locality_order(kernel: Floats, job: Job, /) -> Integers: ...
+def reordered(kernel: Floats, order: Integers, job: Job, /) -> Floats: ...
+def nlrsc(
+    kernel: Floats,
+    start: Sparse,
+    factor: Floats,
+    names: Integers,
+    alpha: float,
+    beta: float,
+    solver: str,
+    max_iter: int,
+    tol: float,
+    job: Job,
+    /,
+) -> tuple[Sparse, Floats, Floats, bool]: ...

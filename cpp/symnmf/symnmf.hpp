@@ -1,0 +1,23 @@
+// Symmetric nonnegative matrix factorisation: H ≥ 0 that minimises |A - HHᵀ|² (Kuang, Ding and
+// Park, 2012). An iteration is one product AH and the least-squares update of factor.hpp.
+#pragma once
+
+#include "base/array.hpp"
+#include "base/team.hpp"
+
+namespace covey {
+
+template <class T>
+struct Symnmf {
+  Matrix<T> factor;
+  Array<double> objectives;  // at the start, and after each iteration
+  bool converged = false;
+};
+
+// Affinity is MatrixView<const T> or CsrView<T>. It stops when H changes by less than `tol` of its
+// norm.
+template <class T, class Affinity>
+Symnmf<T> fit_symnmf(Affinity affinity, MatrixView<const T> start, Index max_iter, double tol,
+                     Team& team);
+
+}  // namespace covey
