@@ -46,13 +46,18 @@ class Panels {
   // Packs the rows row(0) to row(rows - 1), reusing the memory.
   template <class Row>
   void assign(Row&& row, Index rows, Index features, T fill = 0) {
-    rows_ = rows;
-    features_ = features;
-    values_.resize(count() * features * kWidth);
+    resize(rows, features);
     for (Index p = 0; p < count(); ++p) {
       pack_panel([&](int lane) { return row(p * kWidth + lane); }, rows - p * kWidth, features,
                  panel(p), kWidth, fill);
     }
+  }
+
+  // Makes room without packing, for callers that fill the panels themselves.
+  void resize(Index rows, Index features) {
+    rows_ = rows;
+    features_ = features;
+    values_.resize(count() * features * kWidth);
   }
 
   Index rows() const { return rows_; }

@@ -19,12 +19,21 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def check_rows(
-    X: Data, job: Job, *, sparse: bool = False, allow_nan: bool = False, name: str = "X"
+    X: Data,
+    job: Job,
+    *,
+    sparse: bool = False,
+    allow_nan: bool = False,
+    finite: bool = True,
+    name: str = "X",
 ) -> Rows:
-    """A finite, C-ordered float32 or float64 matrix; with `sparse`, a canonical CSR array too."""
+    """A finite, C-ordered float32 or float64 matrix; with `sparse`, a canonical CSR array too.
+
+    `finite=False` saves the pass over the values, for a kernel that notices bad ones itself.
+    """
     rows = X if _is_ready(X) else _convert(X, sparse, name)
     values = rows.ravel() if type(rows) is np.ndarray else rows.data
-    if not math.isfinite(kernels.base.largest_magnitude(values, job)):
+    if finite and not math.isfinite(kernels.base.largest_magnitude(values, job)):
         _reject_non_finite(rows, getattr(X, "columns", None), allow_nan, name)
     return rows
 
