@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from covey import metrics as metrics
+
 _MODULES = {
     "AgglomerativeClustering": "_agglomerative",
     "ConsensusClustering": "_consensus",
