@@ -1,0 +1,70 @@
+"""An affinity matrix, ordered by cluster."""
+
+import numpy as np
+import scipy.sparse as sp
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+
+from covey._runtime import make_job
+from covey._typing import Data, Integers, Sparse
+from covey._validation import check_rows
+from covey.plot._style import NEUTRAL, axes, cluster_codes, fitted
+
+# Larger matrices are averaged down to this many cells a side, where sparse ones still show.
+_MOST_CELLS = 200
+
+
+def affinity(matrix: Data, labels: Data = None, *, ax: Axes | None = None) -> Axes:
+    """Show an affinity matrix with its rows in order of cluster. Good clusters are dark blocks.
+
+    Parameters
+    ----------
+    matrix : dense or sparse matrix, or a fitted estimator with `affinity_matrix_`
+        If it links rows to anchors, each anchor is placed with the cluster it is most tied to.
+    labels : array-like of shape (n_samples,), optional
+        An estimator gives its own.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> ax = affinity([[0, 0, 1], [0, 0, 0], [1, 0, 0]], [0, 1, 0])
+    """
+    weights = abs(check_rows(fitted(matrix, "affinity_matrix_"), make_job(), sparse=True))
+    n_rows, n_columns = weights.shape
+    if labels is None:
+        labels = getattr(matrix, "labels_", np.zeros(n_rows, int))
+    codes, sizes = cluster_codes(labels, n_rows)
+    column_codes = codes if n_rows == n_columns else (_means(codes) @ weights).argmax(axis=0)
+    image = _pooling(codes) @ weights @ _pooling(column_codes).T
+    image = image.toarray() if sp.issparse(image) else image
+
+    ax = axes(ax)
+    darkest = np.quantile(image[image > 0], 0.99) if image.any() else 1
+    picture = ax.imshow(
+        image,
+        cmap="Blues",
+        norm=PowerNorm(0.5, 0, darkest),
+        extent=(0, n_columns, n_rows, 0),
+        aspect=n_columns / n_rows,
+        interpolation="nearest",
+    )
+    ax.figure.colorbar(picture, ax=ax, label="mean affinity", extend="max")
+    row_edges = np.r_[0, sizes.cumsum()]
+    column_edges = np.r_[0, np.bincount(column_codes, minlength=len(sizes)).cumsum()]
+    for edge in (row_edges[:-1], row_edges[1:]):
+        ax.hlines(edge, column_edges[:-1], column_edges[1:], NEUTRAL, linewidth=0.6)
+    for edge in (column_edges[:-1], column_edges[1:]):
+        ax.vlines(edge, row_edges[:-1], row_edges[1:], NEUTRAL, linewidth=0.6)
+    columns = "rows" if n_rows == n_columns else "anchors"
+    ax.set(xlabel=f"{columns} by cluster", ylabel="rows by cluster")
+    return ax
+
+
+def _means(groups: Integers) -> Sparse:
+    """The matrix that averages rows by group."""
+    return sp.csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+
+
+def _pooling(codes: Integers) -> Sparse:
+    rank = np.argsort(np.argsort(codes, kind="stable"))
+    return _means(rank * min(len(codes), _MOST_CELLS) // len(codes))
