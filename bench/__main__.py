@@ -10,7 +10,7 @@ import joblib
 
 from bench import speed, tables
 from bench.case import Case
-from bench.measure import Measurement, cases, contenders, measure
+from bench.measure import Measurement, cases, contenders, duration, measure
 
 HEADER = (
     "Case",
@@ -22,11 +22,6 @@ HEADER = (
     "Quality: covey; peer",
     "Peak MB: covey; peer",
 )
-
-
-def duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
 
 
 def run_case(family: str, case: Case, options: argparse.Namespace) -> dict[str, Measurement]:

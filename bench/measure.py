@@ -7,9 +7,10 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bench.case import Case, Contender
 
@@ -54,8 +55,22 @@ def measure(
     return Measurement(*json.loads(data_file.with_suffix(".json").read_text()), threads)
 
 
-def _megabytes(field: str) -> float:
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def resident_megabytes(field: str = "VmRSS") -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1e3
+
+
+def time_once(call: Callable[[], Any]) -> tuple[Any, float, float]:
+    """The result, the seconds, and the peak megabytes beyond those resident before."""
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident_megabytes()
+    start = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - start, resident_megabytes("VmHWM") - before
 
 
 def _run(family: str, case_name: str, contender: str, data_file: str) -> None:
@@ -63,12 +78,8 @@ def _run(family: str, case_name: str, contender: str, data_file: str) -> None:
     with open(data_file, "rb") as file:
         data = pickle.load(file)
     call = contenders(case)[contender](data)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = _megabytes("VmRSS")
     start = time.perf_counter()
-    result = call()
-    best = time.perf_counter() - start
-    peak = _megabytes("VmHWM") - before
+    result, best, peak = time_once(call)
     while (now := time.perf_counter()) - start < REPEAT_SECONDS:
         call()
         best = min(best, time.perf_counter() - now)
