@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import (
 
 from tests.estimators import CLUSTERERS, ESTIMATORS, make, same_partition, three_groups
 
+pytestmark = pytest.mark.interface
 WEIGHTS_ARE_DRAWN = "a random start drawn by weight differs from one drawn from repeated rows"
 REPEATED_ROWS = dict.fromkeys(
     (
@@ -24,6 +25,10 @@ REPEATED_ROWS = dict.fromkeys(
     WEIGHTS_ARE_DRAWN,
 )
 EXPECTED_FAILURES = {
+    "AgglomerativeClustering": {
+        "check_sample_weight_equivalence_on_dense_data": "the check shuffles the rows, "
+        "and clusters are numbered by their first row"
+    },
     "FuzzyCMeans": REPEATED_ROWS,
     "IsolationForest": REPEATED_ROWS,
     "IsolationKMeans": REPEATED_ROWS,
