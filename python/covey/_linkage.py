@@ -24,8 +24,8 @@ from covey._scaling import safe_scale
 from covey._typing import Booleans, Data, Floats, Integers
 from covey._validation import check_rows, check_weights
 
-_WITH_CENTRES = ("ward", "centroid", "median")
-METHODS = ("single", "complete", "average", "weighted", *_WITH_CENTRES)
+WITH_CENTRES = ("ward", "centroid", "median")
+METHODS = ("single", "complete", "average", "weighted", *WITH_CENTRES)
 # The kernel's open rows never exceed this share of the n² distances.
 _LARGEST_SHARE_HELD = 0.4
 # Negative distances within this share of the largest are rounding, as in 1 − correlation.
@@ -104,7 +104,7 @@ def check_table(table: Floats, method: str, metric: Metric, assume_observations:
     if metric == "precomputed":
         check_square(table)
         return metric
-    if method in _WITH_CENTRES and metric != "euclidean":
+    if method in WITH_CENTRES and metric != "euclidean":
         raise ValueError(f"{method} linkage needs metric='euclidean', got {metric!r}")
     if not assume_observations:
         reject_square_distances(table)
@@ -118,7 +118,7 @@ def link(values: Floats, method: str, metric: Metric, weights: Floats | None, jo
     n_rows = count_rows(values)
     if metric != "precomputed" and metric not in NATIVE_METRICS:
         values, metric = check_condensed(condensed_distances(values, metric), job), "precomputed"
-    if method != "single" and (metric == "precomputed" or method not in _WITH_CENTRES):
+    if method != "single" and (metric == "precomputed" or method not in WITH_CENTRES):
         require_memory(
             _LARGEST_SHARE_HELD * n_rows**2 * values.itemsize,
             f"{method.capitalize()} linkage of {n_rows:,} rows",
@@ -126,7 +126,7 @@ def link(values: Floats, method: str, metric: Metric, weights: Floats | None, jo
         )
     weights, weight_unit = _normalise(weights, values)
     if metric == "precomputed":
-        scale = safe_scale(values, job) if method in _WITH_CENTRES else 1.0
+        scale = safe_scale(values, job) if method in WITH_CENTRES else 1.0
         tree = kernels.linkage.link_distances(values.ravel(), n_rows, scale, weights, method, job)
         _reject_negative(tree[:, 2])
         factor = 1 / scale
@@ -166,10 +166,10 @@ def _link_around_zero_weights(
             prepare_metric(values, str(metric), job)  # names an undefined row by its own number
         hosts = nearest_under(metric, values[kept], values[~kept], job)
         values = values[kept]
-    return _attach(link(values, method, metric, weights[kept], job), kept, hosts)
+    return attach(link(values, method, metric, weights[kept], job), kept, hosts)
 
 
-def _attach(tree: Floats, kept: Booleans, hosts: Integers) -> Floats:
+def attach(tree: Floats, kept: Booleans, hosts: Integers) -> Floats:
     """Extend the tree of the kept rows: each other row first joins its host, at height 0."""
     n_rows, n_guests = len(kept), len(hosts)
     merges = np.zeros((n_rows - 1, 4))
