@@ -13,7 +13,7 @@ from covey._memory import require_memory
 from covey._native import kernels
 from covey._runtime import Job, serial_blas
 from covey._scaling import rescaled
-from covey._typing import Floats, Rows
+from covey._typing import Floats, Integers, Rows
 
 # Eigenvalues of a Gram matrix below this many roundings of the largest count as zero.
 _ROUNDINGS = 100
@@ -91,6 +91,13 @@ class Dictionary:
         result = Dictionary(rows, False, self.affine, self.job)
         result.unit = self.unit
         result.spectrum = Spectrum(np.ascontiguousarray(basis), eigenvalues)
+        return result
+
+    def subset(self, rows: Integers) -> "Dictionary":
+        """Some of the rows, in the same units."""
+        matrix = self.uncentred[np.ix_(rows, rows) if self.is_gram else rows]
+        result = Dictionary(matrix, self.is_gram, self.affine, self.job)
+        result.unit = self.unit
         return result
 
     def products(self, a: Floats, b: Floats) -> Floats:

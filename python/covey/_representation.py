@@ -1,5 +1,6 @@
 """Each row as a combination of the others: the models' options, and the choice of a solver."""
 
+import inspect
 import warnings
 from typing import Any, NamedTuple
 
@@ -35,7 +36,13 @@ class Model(NamedTuple):
             X, self.kernel, self.affine, self.n_components, self.sparse_noise, job
         )
 
+    def has_closed_form(self, l1_ratio: float) -> bool:
+        is_ridge = self.penalty == "elastic_net" and l1_ratio == 0
+        return not self.sparse_noise and (is_ridge or self.penalty == "nuclear")
+
     def solve(self, dictionary: Dictionary, fidelity: float, l1_ratio: float) -> Solution:
+        if dictionary.size == 1:
+            return Solution(sp.csr_array((1, 1), dtype=dictionary.dtype))
         settings = Settings(fidelity, l1_ratio, self.tol, self.max_iter)
         if self.penalty == "nuclear":
             return low_rank(dictionary, settings, sparse_noise=self.sparse_noise)
@@ -90,7 +97,12 @@ def check_model(
     return model
 
 
-def check_solution(solution: Solution, model: Model, fidelity: float) -> None:
+MODEL_OPTIONS = tuple(inspect.getfullargspec(check_model).kwonlyargs)
+
+
+def check_solution(
+    solution: Solution, model: Model, fidelity: float, *, may_be_zero: bool = False
+) -> None:
     """Refuse C = 0, and warn of rows that did not converge."""
     C = solution.coefficients
     if solution.unconverged:
@@ -100,7 +112,7 @@ def check_solution(solution: Solution, model: Model, fidelity: float) -> None:
             ConvergenceWarning,
             stacklevel=3,
         )
-    if not np.any(C.data if sp.issparse(C) else C):
+    if not (may_be_zero or np.any(C.data if sp.issparse(C) else C)):
         raise ValueError(
             f"the representation is all zeros at fidelity={fidelity:g}: raise fidelity, unless "
             "the rows are zero or orthogonal to one another"
