@@ -6,6 +6,7 @@
 // while its component has a shorter edge. Nodes within the searching component are skipped.
 #include "linkage/boruvka.hpp"
 
+#include <cmath>
 #include <stdexcept>
 #include <vector>
 
@@ -20,6 +21,8 @@ constexpr Index kTaskRows = 128 * kLeafRows;
 // A point searches beyond its component's bound by this factor of the squared distance. That costs
 // more now, but leaves a neighbour or a lower bound that spares it searches in later rounds.
 constexpr double kOverreach = 2;
+// With more components than this, to rest one would not repay choosing it.
+constexpr Index kFewComponents = 256;
 
 template <class T>
 class Boruvka {
@@ -147,6 +150,7 @@ class Boruvka {
   Array<Id> join(Merges& edges) {
     DisjointSets sets(count_);
     for (Id c = 0; c < count_; ++c) {
+      if (c == resting_) continue;
       const Id i = shortest_[c].point;
       if (i == kNone) throw std::domain_error("the distances are not finite");
       const Id a = sets.find(c), b = sets.find(component_[neighbour_[i]]);
@@ -195,7 +199,28 @@ class Boruvka {
       }
     });
     shortest_.assign(count_, {kFar, kNone});
+    resting_ = count_ <= kFewComponents ? densest_component() : kNone;
+    if (resting_ != kNone) shortest_[resting_].length = 0;
     adopt_improvements();
+  }
+
+  // One component may rest in each round, and wait to be found. A dense one is the dearest to
+  // search from: its many points all see the same, and from inside a shell no box can be ruled out.
+  Id densest_component() const {
+    Id densest = kNone;
+    double most = 0;
+    for (Id node = 0; node < std::ssize(tree_.nodes); ++node) {
+      if (node_component_[node] == kNone) continue;
+      const Index rows = tree_.nodes[node].end - tree_.nodes[node].begin;
+      const double width =
+          std::sqrt(squared_distance(tree_.low(node), tree_.high(node), tree_.points.cols));
+      if (width > 0 && double(rows) > most * width) {
+        most = double(rows) / width;
+        densest = node_component_[node];
+      }
+      node += 2 * ceil_div(rows, kLeafRows) - 2;
+    }
+    return densest;
   }
 
   Team& team_;
@@ -208,6 +233,7 @@ class Boruvka {
   Array<Id> neighbour_;
   Array<T> distance_;
   Array<Edge> shortest_;
+  Id resting_ = kNone;
   // For each task, the points whose edges may be their components' shortest.
   std::vector<std::vector<Id>> improved_;
 };

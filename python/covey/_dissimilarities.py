@@ -138,6 +138,8 @@ def _starts(n_rows: int) -> Integers:
 
 def nearest_under(metric: Metric, X: Floats, queries: Floats, job: Job) -> Integers:
     """The index of the row of X nearest to each query."""
+    if metric in ("euclidean", "sqeuclidean"):
+        return nearest_row(X, queries, job)
     if metric not in NATIVE_METRICS:
         with serial_blas():
             options = _fitted_options(metric, X)
@@ -146,7 +148,7 @@ def nearest_under(metric: Metric, X: Floats, queries: Floats, job: Job) -> Integ
     # The queries go first, so that an error names one by its own number.
     both, name, _ = prepare_metric(np.concatenate([queries, X], dtype=dtype), str(metric), job)
     queries, X = both[: len(queries)], both[len(queries) :]
-    if name in ("euclidean", "sqeuclidean", "cosine"):
+    if name == "cosine":
         return nearest_row(X, queries, job)
     return kernels.linkage.nearest_rows(X, queries, name, job)
 

@@ -28,7 +28,8 @@ def consensus_tree(
     """
     distinct, groups = _distinct_observations(runs)
     # Codes are below twice the number of observations, and must stay exact.
-    votes = runs.T[distinct].astype(np.float32 if runs.shape[1] < 2**23 else np.float64, order="C")
+    exact = np.float32 if runs.shape[1] < 2**23 else np.float64
+    votes: Floats = np.ascontiguousarray(runs.T[distinct], dtype=exact)
     chosen = np.arange(len(votes))
     if len(votes) > most:
         chosen, hosts = _represent(votes, groups, most, rng, job)

@@ -92,3 +92,23 @@ def cut_tree(tree, n_clusters):
         parents = above
     _, first_rows, codes = np.unique(parents[:n], return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first_rows))[codes]
+
+
+def consensus(runs, n_clusters, method):
+    """Labels and stabilities from the full matrix of co-associations."""
+    n = len(runs[0])
+    together = np.zeros((n, n))
+    for run in runs:
+        together += run[:, None] == run
+    labels = cut_tree(linkage(squareform(1 - together / len(runs)), method), n_clusters)
+    return labels, stability(runs, labels)
+
+
+def stability(runs, labels):
+    shares = []
+    for run in runs:
+        table = np.zeros((run.max() + 1, labels.max() + 1))
+        np.add.at(table, (run, labels), 1)
+        companions = table.sum(axis=1)[run] - 1
+        shares.append((table[run, labels] - 1) / np.where(companions > 0, companions, np.nan))
+    return np.nanmean(shares, axis=0)
