@@ -12,7 +12,7 @@ from bench import data
 from bench.case import Case, Contender
 
 
-def with_outliers(n: int, d: int, dtype: Any = np.float64) -> tuple[np.ndarray, np.ndarray]:
+def normal_rows(n: int, d: int, dtype: Any = np.float64) -> tuple[np.ndarray, np.ndarray]:
     """Normal rows, of which every hundredth is twice as wide."""
     X = np.random.default_rng(0).standard_normal((n, d), dtype)
     X[::100] *= 2
@@ -110,7 +110,48 @@ def forest_case(
 
 
 def normal(n: int, d: int, dtype: Any = np.float64) -> Callable[[], Any]:
-    return partial(with_outliers, n, d, dtype)
+    return partial(normal_rows, n, d, dtype)
+
+
+def dirty_blobs(n: int, d: int, k: int, spread: float) -> tuple[np.ndarray, np.ndarray]:
+    """n rows, of which the last 5% are far outliers and have no label."""
+    from bench.papers.isolation_kmeans import with_outliers
+
+    X, labels = data.blobs(round(0.95 * n), d, k, spread)
+    return with_outliers(X, 5 / 95, 5), labels
+
+
+def ari(rows: Any, model: Any) -> str:
+    from covey.metrics import adjusted_rand_index
+
+    return f"ARI {adjusted_rand_index(rows[1], model.labels_[: len(rows[1])]):.3f}"
+
+
+def kmeans_case(name: str, rows: Callable[[], Any], k: int, *, plain: bool) -> Case:
+    """Beside scikit-learn's k-means, `plain` or behind its forest."""
+
+    def ours(loaded: Any) -> Callable[[], Any]:
+        from covey import IsolationKMeans
+
+        return partial(IsolationKMeans(k, random_state=0).fit, loaded[0])
+
+    def theirs(loaded: Any) -> Callable[[], Any]:
+        from sklearn.cluster import KMeans
+
+        X, forest, model = (
+            loaded[0],
+            scikit_forest(min(256, len(loaded[0]))),
+            KMeans(k, random_state=0),
+        )
+
+        def filtered() -> Any:
+            model.labels_ = model.fit(X[forest.fit_predict(X) > 0]).predict(X)
+            return model
+
+        return partial(model.fit, X) if plain else filtered
+
+    peer = "scikit-learn KMeans" if plain else "scikit-learn forest and KMeans"
+    return Case(f"IsolationKMeans {name}", rows, ours, None, {peer: theirs}, ari, 1 if plain else 2)
 
 
 ONLY_CONIFEREST, ONLY_SCIKIT = ("coniferest",), ("scikit-learn",)
@@ -131,4 +172,15 @@ CASES = [
     forest_case(
         "explain 20k × 20", normal(20_000, 20), "explain", peers=ONLY_CONIFEREST, numpy=True
     ),
+    kmeans_case(
+        "1M × 3, k = 16, clean", partial(data.blobs, 1_000_000, 3, 16, 1.5), 16, plain=True
+    ),
+    kmeans_case(
+        "1M × 10, k = 10, dirty", partial(dirty_blobs, 1_000_000, 10, 10, 3), 10, plain=True
+    ),
+    kmeans_case(
+        "100k × 50, k = 30, dirty", partial(dirty_blobs, 100_000, 50, 30, 1), 30, plain=False
+    ),
+    kmeans_case("pendigits, 11k × 16", partial(data.load, "large/pendigits"), 10, plain=False),
+    kmeans_case("iris, 150 × 4", partial(data.load, "uci/iris"), 3, plain=False),
 ]

@@ -36,8 +36,12 @@ class Sampler:
         )
         return samples if self._rows is None else self._rows[samples]
 
+    def sample(self, size: int) -> Integers:
+        """At most `size` rows that stand for all without weights, in order."""
+        return np.sort(self.draw(1, min(size, self.n_rows), first=-1)[0])
+
     def at_most(self, size: int) -> tuple[Integers, Floats | None]:
         """Rows that stand for all, and their weights. They are all the rows, if those are few."""
         if self.n_rows > size:
-            return np.sort(self.draw(1, size, first=-1)[0]), None
+            return self.sample(size), None
         return np.arange(self.n_rows) if self._rows is None else self._rows, self.weights
