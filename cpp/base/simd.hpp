@@ -349,6 +349,17 @@ COVEY_INLINE Lane<V> reduce_max(V v) {
   return detail::fold<kLanes<Lane<V>> / 2>(v, [](V a, V b) { return max(a, b); });
 }
 
+// The lanes of `low` and then those of `high`, as floats.
+COVEY_INLINE Vec<float> narrow(Vec<double> low, Vec<double> high) {
+#if defined(__AVX512F__)
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
+#elif defined(__AVX2__)
+  return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+#else
+  return Vec<float>{float(low[0]), float(low[1]), float(high[0]), float(high[1])};
+#endif
+}
+
 // Transposes a square block in registers: log2(lanes) perfect shuffles.
 template <class V, int Lanes>
 COVEY_INLINE void transpose(V (&rows)[Lanes]) {
@@ -373,6 +384,8 @@ COVEY_INLINE void transpose(V (&rows)[Lanes]) {
 template <bool Fused>
 struct ByteProducts {
   static constexpr int kLargestSigned = Fused ? 127 : 64;
+  // Its time, in fused multiply-adds.
+  static constexpr double kCost = Fused ? 1 : kBytes > 16 ? 2.2 : 4.5;
   using V = Vec<std::int32_t>;
 
   COVEY_INLINE V operator()(V sum, V a, V b) const {

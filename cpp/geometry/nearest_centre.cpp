@@ -9,6 +9,7 @@ namespace covey {
 template <class Rows, class T>
 Array<Label> nearest_centres(Rows rows, MatrixView<const T> centres, Team& team) {
   Search<Rows, T> search(rows, team);
+  search.expect(centres.rows, false);
   search.set_centres(centres);
   Array<Label> labels(rows.rows);
   team.begin_stage("assigning", rows.rows);

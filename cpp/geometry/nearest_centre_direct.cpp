@@ -5,8 +5,6 @@ namespace {
 
 // Leaves registers for the running minima.
 constexpr int kCentresATile = 4;
-// Centre coordinates from which one group of rows takes long enough to look for Ctrl-C.
-constexpr Index kLongSearch = 1 << 14;
 
 template <int Width, class T>
 void search_panels(const Panels<T>& panels, Index first_panel, MatrixView<const T> centres,
@@ -44,6 +42,8 @@ void search_directly(DenseRows<T> rows, MatrixView<const T> centres, Cutoff<T> c
     if (centres.size() >= kLongSearch) team.checkpoint();
     const Query group = query.part(begin, kGroup);
     panels.assign([&](Index i) { return rows.row(group.row(i)); }, group.count, rows.cols);
+    if (rows.cols * sizeof(T) >= kCacheLine)
+      prefetch_rows(rows, query.part(begin + group.count, kGroup));
     if (panels.count() == kTilePanels) {
       search_panels<kTilePanels>(panels, 0, centres, cutoff, group);
     } else {

@@ -18,6 +18,9 @@ inline constexpr double kNoCutoff = std::numeric_limits<double>::infinity();
 inline constexpr Index kQueryRows = 4096;
 inline constexpr Index kQueryPadding = 64;
 
+// Centre coordinates from which one group of rows takes long enough to look for Ctrl-C.
+inline constexpr Index kLongSearch = 1 << 14;
+
 // Asks for the rows first + picks[i], and takes the answers at labels[i] and slack[i].
 struct Query {
   Index first;
@@ -31,6 +34,21 @@ struct Query {
     return {first, std::min(most, count - begin), picks + begin, labels + begin, slack + begin};
   }
 };
+
+// Starts loading a row. The processor follows on by itself in long ones.
+template <class T>
+COVEY_INLINE void prefetch_row(MatrixView<const T> rows, Index i) {
+  constexpr Index kMostBytes = 8 * kCacheLine;
+  const char* bytes = reinterpret_cast<const char*>(rows.row(i));
+  const Index last = std::min<Index>(rows.cols * sizeof(T), kMostBytes) - 1;
+  for (Index at = 0; at < last; at += kCacheLine) __builtin_prefetch(bytes + at, 0, 2);
+  __builtin_prefetch(bytes + last, 0, 2);
+}
+
+template <class T>
+COVEY_INLINE void prefetch_rows(MatrixView<const T> rows, Query query) {
+  for (Index i = 0; i < query.count; ++i) prefetch_row(rows, query.row(i));
+}
 
 struct QueryBuffer {
   alignas(kCacheLine) std::int32_t picks[kQueryRows + kQueryPadding];
@@ -48,7 +66,7 @@ inline Index query_rows(Index rows, const Team& team) {
 // A bound on the relative error of a distance between rows of T.
 template <class T>
 T distance_rounding(Index features) {
-  return static_cast<T>(features + 8) * std::numeric_limits<T>::epsilon();
+  return static_cast<T>(features / 4 + 8) * std::numeric_limits<T>::epsilon();
 }
 
 // The slack, from bounds on the two smallest squared distances.
@@ -57,6 +75,13 @@ COVEY_INLINE V slack_between(V nearest, V second, T rounding) {
   // Squares below the square of this underflow.
   constexpr T kResolution = 1e-18;
   return simd::sqrt(second) * (1 - rounding) - (simd::sqrt(nearest) * (1 + rounding) + kResolution);
+}
+
+// Those of the first `count` lanes that have no slack.
+COVEY_INLINE std::uint64_t spent_lanes(simd::Vec<float> slack, Index count) {
+  const std::uint64_t present =
+      (std::uint64_t{1} << std::min<Index>(simd::kLanes<float>, count)) - 1;
+  return present & ~simd::less_bits(simd::Vec<float>{}, slack);
 }
 
 // The two lowest values seen so far in each lane, and the label of the lowest.

@@ -130,7 +130,7 @@ void SparseSearch<T>::find(Query query, int worker) {
     const Index row = query.row(i);
     const T length = estimate(row, worker);
     const T* estimates = scratch_[worker].data();
-    const T rounding = distance_rounding<T>(rows_.starts[row + 1] - rows_.starts[row]);
+    const T rounding = 4 * distance_rounding<T>(rows_.starts[row + 1] - rows_.starts[row]);
     const auto error = [&](Index j) {
       return rounding * (length + simd::load(&padded_lengths_[j]));
     };

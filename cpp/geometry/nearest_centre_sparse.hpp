@@ -14,6 +14,7 @@ class SparseSearch {
  public:
   SparseSearch(CsrView<T> rows, Team& team) : rows_(rows), team_(team), scratch_(team.size()) {}
 
+  void expect(Index, bool) {}
   // The centres must outlive their use here.
   void set_centres(MatrixView<const T> centres, double cutoff = kNoCutoff);
   void find(Query query, int worker);

@@ -33,6 +33,7 @@ class Lloyd {
 
   Clustering<T> run(double tolerance) && {
     team_.begin_stage("k-means", options_.max_iterations);
+    search_.expect(centres_.rows, true);
     assign_all(options_.cutoff);
     sums_.recount();
     Index iteration = 0;
@@ -109,9 +110,8 @@ class Lloyd {
       const auto loss = simd::gather_padded(losses, kinds, simd::load_first(labels + i, rows - i));
       const auto left = simd::load_first(slack + i, rows - i) * kRoundDown - loss;
       simd::store_first(slack + i, rows - i, left);
-      const std::uint64_t present = (std::uint64_t{1} << std::min<Index>(kLanes, rows - i)) - 1;
-      const std::uint64_t spent = present & ~simd::less_bits(simd::Vec<float>{}, left);
-      count += simd::compress(picks + count, spent, simd::iota<std::int32_t>() + i);
+      count += simd::compress(picks + count, spent_lanes(left, rows - i),
+                              simd::iota<std::int32_t>() + i);
     }
     return count;
   }

@@ -151,14 +151,15 @@ class Seeding {
 };
 
 template <class Ruler>
-bool seed_runs(const Ruler& ruler, Weights weights, double floor, std::uint64_t seed,
-               Matrix<Index>& chosen, Team& team) {
+bool seed_runs(const Ruler& ruler, Weights weights, std::uint64_t seed, Matrix<Index>& chosen,
+               Team& team) {
   const Index trials = candidates_a_step(chosen.cols);
   std::atomic<bool> failed = false;
   for_runs(
       chosen.rows, chosen.cols, ruler.rows() * ruler.nanoseconds(trials), team, [&](Index run) {
         const std::span<Index> rows(chosen.row(run), chosen.cols);
-        if (!failed && !Seeding(ruler, weights, trials, team).run(rows, Random(seed, run), floor)) {
+        if (!failed &&
+            !Seeding(ruler, weights, trials, team).run(rows, Random(seed, run), ruler.floor())) {
           failed = true;
         }
       });
@@ -172,9 +173,10 @@ Matrix<Index> plus_plus(Rows rows, Weights weights, Index clusters, Index runs, 
                         Team& team) {
   Matrix<Index> chosen(runs, clusters);
   if constexpr (kIsSparse<Rows>) {
-    seed_runs(SparseRuler<T>{rows}, weights, 0, seed, chosen, team);
-  } else {
-    seed_runs(DirectRuler<T>(rows, team), weights, 0, seed, chosen, team);
+    seed_runs(SparseRuler<T>{rows}, weights, seed, chosen, team);
+  } else if (!CodedRuler<T>::pays(rows, clusters) ||
+             !seed_runs(CodedRuler<T>(rows, weights, team), weights, seed, chosen, team)) {
+    seed_runs(DirectRuler<T>(rows, team), weights, seed, chosen, team);
   }
   return chosen;
 }

@@ -2,10 +2,11 @@
 //
 // Runs share a ruler, and each has its own probe. After probe.aim(candidates),
 // probe.measure(begin, end, worker, sink) calls sink(candidate, i, distances) for each vector of
-// rows from i on.
+// rows from i on. A ruler is too coarse for potentials below its floor().
 #pragma once
 
 #include "geometry/nearest_centre_search.hpp"
+#include "kmeans/kmeans.hpp"
 #include "kmeans/rows.hpp"
 
 namespace covey {
@@ -18,6 +19,7 @@ class DirectRuler {
 
   DirectRuler(DenseRows<T> rows, Team&) : rows_(rows), panels_(rows) {}
   Index rows() const { return rows_.rows; }
+  double floor() const { return 0; }
   double nanoseconds(Index candidates) const {
     return candidates * pair_nanoseconds<T>(rows_.cols + 4);
   }
@@ -45,6 +47,99 @@ class DirectRuler {
   Panels<T> panels_;
 };
 
+// Measures between the rows as their byte codes give them.
+template <class T>
+class CodedRuler {
+ public:
+  using Value = float;
+
+  // Whether it beats a DirectRuler. With few features, the stored distances are most of the
+  // traffic.
+  static bool pays(DenseRows<T> rows, Index steps) {
+    return rows.rows >= 1024 && rows.cols * sizeof(T) >= 64 && rows.cols <= kMostCodedFeatures &&
+           steps >= 3;
+  }
+
+  CodedRuler(DenseRows<T> rows, Weights weights, Team& team)
+      : rows_(rows),
+        coder_(rows, team),
+        codes_(round_up(rows.rows, kCodeLanes) * code_size(rows.cols)),
+        panels_{codes_.data(), code_words(rows.cols)} {
+    // Errors below this share of the squared distances do not sway the choice of seeds.
+    constexpr double kHarmlessShare = 0.01;
+    // The share of a squared length that rounding in floats may cost.
+    constexpr float kRounding = 1e-6;
+    const auto code_block = [&](Index i, Index end, int worker) {
+      double noise = 0;
+      for (; i < end; i += kCodeLanes) {
+        const Index p = i / kCodeLanes;
+        coder_.code([&](Index lane) { return rows.row(i + lane); }, end - i, 127, panels_[p],
+                    worker);
+        auto squares = panels_.field(p, kError) * panels_.field(p, kError) +
+                       kRounding * panels_.field(p, kLength);
+        for (Index lane = 0; !weights.empty() && lane < std::min<Index>(kCodeLanes, end - i);
+             ++lane) {
+          squares[lane] *= static_cast<float>(weights[i + lane]);
+        }
+        noise += simd::reduce_sum(squares);
+      }
+      return noise;
+    };
+    floor_ = team.sum_blocks(rows.rows, 256, coder_.nanoseconds(), code_block) / kHarmlessShare;
+  }
+
+  Index rows() const { return rows_.rows; }
+  double floor() const { return floor_; }
+  double nanoseconds(Index candidates) const {
+    return (candidates + 4) * coded_pair_nanoseconds(rows_.cols);
+  }
+
+  class Probe {
+   public:
+    Probe(const CodedRuler& ruler, Team& team) : ruler_(ruler), team_(team) {}
+
+    void aim(std::span<const Index> candidates) {
+      count_ = std::ssize(candidates);
+      Matrix<T> centres(count_, ruler_.rows_.cols);
+      for (Index c = 0; c < count_; ++c) copy_row(ruler_.rows_, candidates[c], centres.row(c));
+      centres_.assign(ruler_.coder_, centres.cview(), team_);
+    }
+
+    template <class Sink>
+    void measure(Index begin, Index end, int, Sink sink) const {
+      const auto finish = [sink, count = count_, panels = ruler_.panels_,
+                           fields = centres_.fields.view()](Index c, Index p,
+                                                            simd::Vec<float> products) {
+        if (c >= count) return;
+        const auto distances = panels.field(p, kCodedLength) + fields(kCodedLength, c) -
+                               2 * fields(kStep, c) * products * panels.field(p, kStep);
+        sink(c, p * kCodeLanes, simd::max(distances, simd::Vec<float>{}));
+      };
+      simd::with_byte_products([&](auto step) {
+        const Index last = ceil_div(end, kCodeLanes);
+        Index p = begin / kCodeLanes;
+        for (; p + kTilePanels <= last; p += kTilePanels) {
+          for_code_products<kTilePanels>(step, centres_, ruler_.panels_, p, finish);
+        }
+        for (; p < last; ++p) for_code_products<1>(step, centres_, ruler_.panels_, p, finish);
+      });
+    }
+
+   private:
+    const CodedRuler& ruler_;
+    Team& team_;
+    Index count_ = 0;
+    CodedCentres centres_;
+  };
+
+ private:
+  DenseRows<T> rows_;
+  Coder<T> coder_;
+  Array<Word> codes_;
+  CodePanels panels_;
+  double floor_;
+};
+
 template <class T>
 struct SparseRuler {
   using Value = T;
@@ -53,6 +148,7 @@ struct SparseRuler {
   CsrView<T> source;
 
   Index rows() const { return source.rows; }
+  double floor() const { return 0; }
   double nanoseconds(Index) const {
     return 20 + static_cast<double>(source.nonzeros()) / source.rows;
   }

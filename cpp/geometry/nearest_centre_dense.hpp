@@ -1,0 +1,68 @@
+// The search for dense rows: screened where that pays, and direct for whatever it leaves open.
+#pragma once
+
+#include <optional>
+
+#include "geometry/nearest_centre_direct.hpp"
+#include "geometry/nearest_centre_screen.hpp"
+
+namespace covey {
+
+template <class T>
+class DenseSearch {
+ public:
+  DenseSearch(DenseRows<T> rows, Team& team) : rows_(rows), team_(team), panels_(team.size()) {}
+
+  // Prepares for one or for `many` searches among this many centres.
+  void expect(Index centres, bool many) {
+    if (Screen<T>::pays(rows_, centres, many)) screen_.emplace(rows_, many, team_);
+  }
+
+  // The centres must outlive their use here.
+  void set_centres(MatrixView<const T> centres, double cutoff = kNoCutoff) {
+    centres_ = centres;
+    cutoff_ = {cutoff, centres.rows};
+    if (screen_) screen_->set_centres(centres, cutoff_);
+  }
+
+  void find(Query query, int worker) {
+    if (!screen_ || !screen_->find(query, worker)) return find_directly(query, worker);
+    QueryBuffer open;
+    std::int32_t places[kQueryRows + kQueryPadding];
+    Index count = 0;
+    for (int i = 0; i < query.count; i += kCodeLanes) {
+      const std::uint64_t lanes = spent_lanes(simd::load(query.slack + i), query.count - i);
+      if (lanes != 0)
+        count += simd::compress(places + count, lanes, simd::iota<std::int32_t>() + i);
+    }
+    for (Index i = 0; i < count; ++i) open.picks[i] = query.picks[places[i]];
+    find_directly(open.query(query.first, count), worker);
+    for (Index i = 0; i < count; ++i) {
+      query.labels[places[i]] = open.labels[i];
+      query.slack[places[i]] = open.slack[i];
+    }
+  }
+
+  double squared_distance(Index row, Index centre) const {
+    return covey::squared_distance(rows_.row(row), centres_.row(centre), rows_.cols);
+  }
+
+  // A rough time for one row.
+  double nanoseconds(Index centres) const {
+    return pair_nanoseconds<T>(rows_.cols) * static_cast<double>(centres + 4);
+  }
+
+ private:
+  void find_directly(Query query, int worker) {
+    search_directly(rows_, centres_, cutoff_, query, panels_[worker], team_);
+  }
+
+  DenseRows<T> rows_;
+  Team& team_;
+  MatrixView<const T> centres_;
+  Cutoff<T> cutoff_{kNoCutoff, 0};
+  std::optional<Screen<T>> screen_;
+  std::vector<Panels<T>> panels_;  // by worker
+};
+
+}  // namespace covey

@@ -1,0 +1,243 @@
+// With x = x' + e and c = c' + f, where x' and c' are the coded parts,
+//   |x - c|² = |x|² + |c|² - 2 x'c' ± 2 (|e| |c| + |x'| |f|).
+// The lower bounds are stored without |x|², which all centres share.
+#include "geometry/nearest_centre_screen.hpp"
+
+namespace covey {
+namespace {
+
+using Floats = simd::Vec<float>;
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+// Squared lengths above this could overflow a bound.
+constexpr float kLongest = 0x1p120f;
+
+// What each centre brings to a bound: |c|² rounded down, and the factors of x'c', |e| and |x'|.
+enum Term { kOwn, kByProduct, kByError, kByLength, kTerms };
+
+// Rough times for one row, which decide what is worth doing.
+template <class T>
+double direct_nanoseconds(Index features, Index centres) {
+  return (centres + 5) * pair_nanoseconds<T>(features);
+}
+
+double screen_nanoseconds(Index features, Index centres) {
+  return 1.5 + (centres + 8) * coded_pair_nanoseconds(features);
+}
+
+template <class T>
+double recheck_nanoseconds(Index features) {
+  return 6 + 0.4 * features / simd::kLanes<T>;
+}
+
+}  // namespace
+
+template <class T>
+bool Screen<T>::pays(DenseRows<T> rows, Index centres, bool reused) {
+  // The centres are coded at each iteration, which few rows do not repay.
+  constexpr Index kFewestRows = 256;
+  // Leaves room for the rechecks.
+  constexpr double kLargestShare = 0.7;
+  const double coding = reused ? 0 : 6 * pair_nanoseconds<T>(rows.cols);
+  return rows.rows >= kFewestRows && rows.cols >= 8 && rows.cols <= kMostCodedFeatures &&
+         screen_nanoseconds(rows.cols, centres) + coding <
+             kLargestShare * direct_nanoseconds<T>(rows.cols, centres);
+}
+
+template <class T>
+Screen<T>::Screen(DenseRows<T> rows, bool reused, Team& team)
+    : rows_(rows),
+      team_(team),
+      coder_(rows, team),
+      codes_(reused ? coder_.code_rows(rows, 127, team) : Matrix<Word>()),
+      rounding_(2 * distance_rounding<float>(rows.cols)),
+      workers_(team.size()) {}
+
+template <class T>
+void Screen<T>::set_centres(MatrixView<const T> centres, Cutoff<T> cutoff) {
+  centres_ = centres;
+  cutoff_ = cutoff;
+  coded_.assign(coder_, centres, team_);
+  terms_ = Matrix<float>(kTerms, coded_.fields.cols, 0);
+  std::fill_n(terms_.row(kOwn), terms_.cols, kInfinity);
+  in_range_ = true;
+  for (Index j = 0; j < centres.rows; ++j) {
+    const float length = coded_.fields(kLength, j);
+    in_range_ &= length < kLongest;
+    terms_(kOwn, j) = length * (1 - rounding_);
+    terms_(kByProduct, j) = -2 * coded_.fields(kStep, j);
+    terms_(kByError, j) = 2 * std::sqrt(length);
+    terms_(kByLength, j) = 2 * coded_.fields(kError, j);
+  }
+  for (Worker& own : workers_) own.rows = own.cost = 0;
+}
+
+template <class T>
+void Screen<T>::load(Query group, CodePanels panels, int worker) {
+  for (Index i = 0; i < group.count; i += kCodeLanes) {
+    Word* panel = panels[i / kCodeLanes];
+    if (codes_.rows > 0) {
+      pack_panel([&](int lane) { return codes_.row(group.row(i + lane)); }, group.count - i,
+                 codes_.cols, panel, kCodeLanes);
+    } else {
+      coder_.code([&](Index lane) { return rows_.row(group.row(i + lane)); }, group.count - i, 127,
+                  panel, worker);
+    }
+  }
+}
+
+template <class T>
+template <int Width, class Step>
+void Screen<T>::bound(Step step, CodePanels panels, Index first, float* lowers,
+                      Verdict* verdicts) const {
+  TwoLowest<float> lowest[Width];
+  Floats steps[Width], errors[Width], lengths[Width];
+  for (int w = 0; w < Width; ++w) {
+    lowest[w].start(simd::broadcast(kInfinity), 0);
+    steps[w] = panels.field(first + w, kStep);
+    errors[w] = panels.field(first + w, kError);
+    lengths[w] = simd::sqrt(panels.field(first + w, kCodedLength));
+  }
+  const MatrixView<const float> terms = terms_.view();
+  for_code_products<Width>(step, coded_, panels, first, [&](Index j, Index p, Floats products) {
+    const Index w = p - first;
+    const Floats base =
+        terms(kOwn, j) - errors[w] * terms(kByError, j) - lengths[w] * terms(kByLength, j);
+    const Floats lower = base + products * terms(kByProduct, j) * steps[w];
+    simd::store(lowers + j * kGroup + p * kCodeLanes, lower);
+    lowest[w].offer(lower, j);
+  });
+  for (int w = 0; w < Width; ++w) {
+    const auto term = [&](Term which) {
+      return simd::gather_padded(terms.row(which), centres_.rows, lowest[w].label);
+    };
+    const Floats length = panels.field(first + w, kLength), low = length * (1 - rounding_);
+    const Floats by_error = term(kByError);
+    const Floats width = 2 * (errors[w] * by_error + lengths[w] * term(kByLength)) +
+                         2 * rounding_ * (length + by_error * by_error / 4);
+    const Floats nearest = low + lowest[w].first;
+    verdicts[first + w] = {lowest[w].label, simd::max(nearest, Floats{}),
+                           length < kLongest ? nearest + width : simd::broadcast(kInfinity),
+                           simd::max(low + lowest[w].second, Floats{})};
+  }
+}
+
+// Writes the answers, and returns the lanes that stay open.
+template <class T>
+std::uint64_t Screen<T>::decide(const Verdict& verdict, Query part) const {
+  const float rounding = rounding_ / 2;
+  const Floats cutoff = simd::broadcast(static_cast<float>(cutoff_.squared));
+  auto label = verdict.label;
+  Floats slack = slack_between(verdict.high, simd::min(verdict.others, cutoff), rounding);
+  if (cutoff_.label > 0) {
+    const Floats beyond = slack_between(cutoff, simd::min(verdict.low, verdict.others), rounding);
+    const auto is_beyond = (beyond > 0) & (verdict.high < kInfinity);
+    label = is_beyond ? simd::broadcast(cutoff_.label) : label;
+    slack = is_beyond ? beyond : slack;
+  }
+  simd::store(part.labels, label);
+  simd::store(part.slack, slack);
+  return spent_lanes(slack, part.count);
+}
+
+template <class T>
+void Screen<T>::recheck(Verdict& verdict, std::uint64_t lanes, Query part, Floats length,
+                        const float* lowers, Worker& own) const {
+  const auto distance = [&](int lane, Index j) {
+    return static_cast<float>(
+        squared_distance(rows_.row(part.row(lane)), centres_.row(j), rows_.cols));
+  };
+  float nearest[kCodeLanes], second[kCodeLanes];
+  Label first_labels[kCodeLanes], labels[kCodeLanes];
+  simd::store(nearest, verdict.high);
+  simd::store(second, simd::broadcast(kInfinity));
+  simd::store(first_labels, verdict.label);
+  simd::store(labels, verdict.label);
+  simd::for_each_bit(lanes, [&](int lane) { nearest[lane] = distance(lane, labels[lane]); });
+
+  // A measured distance rules out more centres than its upper bound did.
+  const auto open = (simd::broadcast(Label(lanes)) & (1 << simd::iota<Label>())) != 0;
+  const Floats low = length * (1 - rounding_);
+  const Floats limit =
+      open ? simd::load(nearest) * (1 + 4 * rounding_) - low : simd::broadcast(-kInfinity);
+  Floats others[2] = {simd::broadcast(kInfinity), simd::broadcast(kInfinity)};
+  Contenders* contenders = own.contenders.data();
+  Index count = 0, pairs = 0;
+  for (Index j = 0, end = coded_.words.rows; j < end; j += 2) {
+    COVEY_UNROLL
+    for (int odd = 0; odd < 2; ++odd) {
+      const Floats lower = simd::load(lowers + (j + odd) * kGroup);
+      const auto within = static_cast<std::uint32_t>(simd::less_bits(lower, limit));
+      others[odd] = lower < limit ? others[odd] : simd::min(lower, others[odd]);
+      contenders[count] = {static_cast<Label>(j + odd), within};
+      count += within != 0;
+    }
+  }
+  for (const Contenders& some : std::span(contenders, count)) pairs += std::popcount(some.lanes);
+
+  const double cost =
+      pairs * recheck_nanoseconds<T>(rows_.cols) / direct_nanoseconds<T>(rows_.cols, centres_.rows);
+  if (cost > std::popcount(lanes)) return;
+  own.cost += cost;
+  for (const Contenders& some : std::span(contenders, count)) {
+    simd::for_each_bit(some.lanes, [&](int lane) {
+      if (some.centre == first_labels[lane]) return;
+      const float found = distance(lane, some.centre);
+      labels[lane] = found < nearest[lane] ? some.centre : labels[lane];
+      second[lane] = std::min(second[lane], std::max(nearest[lane], found));
+      nearest[lane] = std::min(nearest[lane], found);
+    });
+  }
+  const Floats rest = simd::min(simd::load(second), low + simd::min(others[0], others[1]));
+  verdict = {simd::load(labels), open ? simd::load(nearest) : verdict.low, simd::load(nearest),
+             open ? rest : verdict.others};
+}
+
+template <class T>
+bool Screen<T>::find(Query query, int worker) {
+  // Judging by fewer rows would give up by chance.
+  constexpr double kTrialRows = 256;
+  Worker& own = workers_[worker];
+  if (!in_range_ || (own.rows >= kTrialRows && own.cost > own.rows)) return false;
+  own.panels.resize(code_size(rows_.cols) * kGroup);
+  own.lowers.resize(coded_.words.rows * kGroup);
+  own.contenders.resize(coded_.words.rows + 1);
+  const CodePanels panels{own.panels.data(), code_words(rows_.cols)};
+  own.rows += query.count;
+  own.cost += query.count * screen_nanoseconds(rows_.cols, centres_.rows) /
+              direct_nanoseconds<T>(rows_.cols, centres_.rows);
+
+  for (Index begin = 0; begin < query.count; begin += kGroup) {
+    if (centres_.size() >= 4 * kLongSearch) team_.checkpoint();
+    const Query group = query.part(begin, kGroup);
+    const Index count = ceil_div(group.count, kCodeLanes);
+    load(group, panels, worker);
+    if (codes_.rows > 0) prefetch_rows(codes_.cview(), query.part(begin + group.count, kGroup));
+    Verdict verdicts[kTilePanels];
+    simd::with_byte_products([&](auto step) {
+      if (count == kTilePanels)
+        return bound<kTilePanels>(step, panels, 0, own.lowers.data(), verdicts);
+      for (Index p = 0; p < count; ++p) bound<1>(step, panels, p, own.lowers.data(), verdicts);
+    });
+    std::uint64_t open[kTilePanels];
+    for (Index p = 0; p < count; ++p) {
+      const Query part = group.part(p * kCodeLanes, kCodeLanes);
+      open[p] = decide(verdicts[p], part);
+      simd::for_each_bit(open[p], [&](int lane) { prefetch_row(rows_, part.row(lane)); });
+    }
+    for (Index p = 0; p < count; ++p) {
+      if (open[p] == 0) continue;
+      const Query part = group.part(p * kCodeLanes, kCodeLanes);
+      const std::uint64_t bounded =
+          open[p] & simd::less_bits(verdicts[p].high, simd::broadcast(kLongest));
+      recheck(verdicts[p], bounded, part, panels.field(p, kLength), &own.lowers[p * kCodeLanes],
+              own);
+      own.cost += std::popcount(decide(verdicts[p], part));
+    }
+  }
+  return true;
+}
+
+template class Screen<float>;
+template class Screen<double>;
+
+}  // namespace covey

@@ -1,0 +1,67 @@
+// The nearest centre from products of byte codes, and still exact.
+//
+// The codes bound each squared distance from both sides. Most rows then have one centre whose upper
+// bound is below all other lower bounds. For the rest, the few centres still in the running are
+// measured directly. What remains too close to call is handed back, for search_directly.
+#pragma once
+
+#include "geometry/nearest_centre_codes.hpp"
+
+namespace covey {
+
+template <class T>
+class Screen {
+ public:
+  // Whether screening is likely to beat the direct search. `reused` codes cost next to nothing.
+  static bool pays(DenseRows<T> rows, Index centres, bool reused);
+
+  // Codes the rows once if `reused`, and otherwise at each search.
+  Screen(DenseRows<T> rows, bool reused, Team& team);
+
+  void set_centres(MatrixView<const T> centres, Cutoff<T> cutoff);
+
+  // Answers a query, but gives a slack that is not positive where it could not decide. Returns
+  // false, having done nothing, once these centres have proved too close together for it to pay.
+  bool find(Query query, int worker);
+
+ private:
+  static constexpr Index kGroup = kTilePanels * kCodeLanes;
+
+  struct Contenders {
+    Label centre;
+    std::uint32_t lanes;
+  };
+  struct alignas(kCacheLine) Worker {
+    Array<Word> panels;
+    Array<float> lowers;  // by centre and row of the group
+    Array<Contenders> contenders;
+    // Under the present centres, in rows searched directly.
+    double rows = 0, cost = 0;
+  };
+  // Bounds on squared distances: `low` and `high` to the centre `label`, `others` to the rest.
+  struct Verdict {
+    simd::Vec<Label> label;
+    simd::Vec<float> low, high, others;
+  };
+
+  void load(Query group, CodePanels panels, int worker);
+  template <int Width, class Step>
+  void bound(Step step, CodePanels panels, Index first, float* lowers, Verdict* verdicts) const;
+  std::uint64_t decide(const Verdict& verdict, Query part) const;
+  void recheck(Verdict& verdict, std::uint64_t lanes, Query part, simd::Vec<float> length,
+               const float* lowers, Worker& own) const;
+
+  DenseRows<T> rows_;
+  Team& team_;
+  Coder<T> coder_;
+  Matrix<Word> codes_;
+  float rounding_;
+  MatrixView<const T> centres_;
+  Cutoff<T> cutoff_{kNoCutoff, 0};
+  CodedCentres coded_;
+  Matrix<float> terms_;
+  bool in_range_ = false;
+  std::vector<Worker> workers_;
+};
+
+}  // namespace covey

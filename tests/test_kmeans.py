@@ -1,0 +1,218 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import sklearn.cluster
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits, load_iris
+from sklearn.exceptions import ConvergenceWarning
+
+from bench.data import blobs
+from covey import KMeans
+from covey._centres import nearest_labels
+from covey._lloyd import block_totals, kmeans
+from covey._runtime import Job
+from covey.metrics import adjusted_rand_index
+from tests.reference import kmeans as reference
+from tests.test_nearest_centre import KINDS, awkward_rows
+
+R = np.random.default_rng
+JOB = Job(2)
+IRIS = load_iris().data
+dense_and_sparse = pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+
+
+@dense_and_sparse
+@given(
+    n=st.integers(300, 6000), d=st.integers(1, 40), k=st.integers(1, 12), weighted=st.booleans()
+)
+def test_iterations_match_numpy(container, n, d, k, weighted):
+    X = blobs(n, d, k, 0.7)[0]
+    weights = 3 * R(0).random(n) if weighted else None
+    found = kmeans(container(X), k, JOB, init=X[:k], weights=weights, max_iter=12, tol=0)
+    centres, labels = reference.lloyd(X, X[:k], 12, weights)
+    np.testing.assert_array_equal(found.labels, labels)
+    np.testing.assert_allclose(found.centres, centres, atol=1e-12)
+    costs = np.square(X - centres[labels]).sum(axis=1)
+    assert found.inertia == pytest.approx(costs.sum() if weights is None else costs @ weights)
+
+
+@pytest.mark.parametrize("tol", [0, 1e-4, 1e-2])
+def test_it_agrees_with_scikit_learn(tol):
+    X = load_digits().data + R(0).random((1797, 64))
+    ours = KMeans(30, init=X[:30], tol=tol).fit(X)
+    theirs = sklearn.cluster.KMeans(30, init=X[:30], tol=tol).fit(X)
+    np.testing.assert_array_equal(ours.labels_, theirs.labels_)
+    np.testing.assert_allclose(ours.transform(X), theirs.transform(X))
+    assert ours.n_iter_ == theirs.n_iter_
+    assert ours.inertia_ == pytest.approx(theirs.inertia_)
+    assert ours.score(X[:99], sample_weight=2) == pytest.approx(2 * theirs.score(X[:99]))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("d", "k"), [(2, 20), (48, 50)])
+def test_bounds_skip_no_row_that_would_move(dtype, kind, d, k):
+    X = awkward_rows(kind, 3000, d, dtype)
+    for max_iter in (2, 5, 40):
+        model = KMeans(k, init=X[:k], max_iter=max_iter, tol=0).fit(X)
+        np.testing.assert_array_equal(model.labels_, model.predict(X))
+
+
+@dense_and_sparse
+@pytest.mark.parametrize(("d", "k"), [(3, 4), (70, 20)])
+def test_rows_beyond_the_cutoff_stay_out_of_the_means(container, d, k):
+    X = blobs(3000, d, k, 2)[0] * np.where(np.arange(3000) % 10 == 9, 3, 1)[:, None]
+    start = reference.lloyd(X, X[:k], 1)[0]
+    cutoff = np.quantile(cdist(X, start).min(axis=1), 0.7)
+    found = kmeans(container(X), k, JOB, init=start, cutoff=cutoff, max_iter=1, tol=0)
+    sums, weights, inertia = block_totals(container(X), start, JOB, cutoff=cutoff)
+    assert inertia == pytest.approx(np.square(np.minimum(cdist(X, start).min(axis=1), cutoff)).sum())
+    np.testing.assert_allclose(found.centres[weights > 0], sums[weights > 0] / weights[weights > 0, None])
+
+    start = found.centres
+    found = kmeans(container(X), k, JOB, init=start, cutoff=cutoff, max_iter=15, tol=0)
+    centres, labels = reference.lloyd(X, start, 15, cutoff=cutoff)
+    np.testing.assert_allclose(found.centres, centres, atol=1e-12)
+    np.testing.assert_array_equal(found.labels, labels)
+    assert found.inertia == pytest.approx(block_totals(X, centres, JOB, cutoff=cutoff).inertia)
+
+
+@dense_and_sparse
+def test_cosine_is_spherical_k_means(container):
+    X = blobs(900, 12, 5, 1)[0] * R(0).uniform(0.1, 10, (900, 1))
+    unit = X / np.linalg.norm(X, axis=1, keepdims=True)
+    model = KMeans(5, init=X[:5], metric="cosine", tol=0).fit(container(X))
+    centres, labels = reference.lloyd(unit, unit[:5], 300, spherical=True)
+    np.testing.assert_array_equal(model.labels_, labels)
+    np.testing.assert_array_equal(model.predict(container(X)), labels)
+    np.testing.assert_allclose(model.cluster_centers_, centres)
+    distances = cdist(X, centres, "cosine")
+    np.testing.assert_allclose(model.transform(container(X)), distances)
+    assert model.inertia_ == pytest.approx(distances.min(axis=1).sum())
+    assert model.score(X) == pytest.approx(-model.inertia_)
+
+
+def test_cosine_names_a_row_of_zeros():
+    with pytest.raises(ValueError, match="row 1 is all zeros"):
+        KMeans(2, metric="cosine").fit([[1, 2], [0, 0], [3, 1]])
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("places", "precision"),
+    [
+        (5e4 + np.array([0, 4, 8]), "f4"),
+        (1.8e9 + np.array([0, 4, 8]), "f8"),
+        (np.array([-5e4, -5e4 + 4, 5e4, 5e4 + 4]), "f4"),
+    ],
+)
+def test_groups_far_from_the_origin(container, seed, places, precision):
+    y = np.repeat(range(len(places)), 50)
+    X = container((places[y, None] + 0.2 * R(0).standard_normal((len(y), 2))).astype(precision))
+    model = KMeans(len(places), random_state=seed).fit(X)
+    assert adjusted_rand_index(y, model.labels_) == 1
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+
+
+def test_float32_sums_do_not_drift():
+    X = (1000 + R(0).random((2_000_000, 1))).astype(np.float32)
+    assert KMeans(1).fit(X).cluster_centers_[0, 0] == np.float32(X.mean(dtype=np.float64))
+
+
+def test_an_outlier_that_passes_through_a_cluster_leaves_no_trace():
+    X = np.r_[R(0).random(5000), 1e18, 1.5e18, 1.6e18][:, None]
+    model = KMeans(2, init=[[0], [2.5e18]], tol=0).fit(X)
+    assert model.cluster_centers_[0, 0] == pytest.approx(X[:5000].mean(), rel=1e-12)
+
+
+@dense_and_sparse
+def test_an_empty_cluster_is_given_a_row(container):
+    X = container([[5.0], [6], [11], [11]])
+    model = KMeans(3, init=[[13.0], [0], [7]]).fit(X)
+    assert model.inertia_ == 0
+    assert list(model.cluster_centers_[model.labels_, 0]) == [5, 6, 11, 11]
+    assert KMeans(40, init=np.zeros((40, 4))).fit(container(IRIS)).cluster_weights_.all()
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("init", ["k-means++", "random", "interpolate"])
+def test_fewer_distinct_rows_than_clusters_end_and_warn(container, init):
+    X = container(np.repeat([[0.1, 0], [0.7, 0.3]], 33, axis=0))
+    with pytest.warns(ConvergenceWarning, match="only 2 of the 5 clusters"):
+        model = KMeans(5, init=init, random_state=0).fit(X)
+    assert model.inertia_ < 1e-25
+    assert model.n_iter_ < 6
+
+
+@pytest.mark.parametrize("unit", [1, 1e-300, 1e300])
+def test_a_zero_weight_is_a_removed_row(unit):
+    X, weights = [[0.0], [1], [10], [11], [1e12]], unit * np.array([1, 1, 1, 1, 0])
+    model = KMeans(2, random_state=0).fit(X, sample_weight=weights)
+    assert sorted(model.cluster_centers_.ravel()) == pytest.approx([0.5, 10.5])
+    assert model.inertia_ / unit == pytest.approx(1)
+    assert model.labels_[4] == model.labels_[3]
+    with pytest.raises(ValueError, match="rows of positive weight"):
+        KMeans(5).fit(X, sample_weight=weights)
+
+
+def test_the_best_run_is_kept():
+    X = blobs(500, 2, 12, 6)[0]
+    starts = X[: 6 * 12]
+    runs = [kmeans(X, 12, JOB, init=start) for start in np.split(starts, 6)]
+    assert len({run.inertia for run in runs}) > 1
+    np.testing.assert_equal(kmeans(X, 12, JOB, init=starts), min(runs, key=lambda run: run.inertia))
+    inertias = [KMeans(12, n_init=n, random_state=0).fit(X).inertia_ for n in (1, 30)]
+    assert inertias[1] < inertias[0]
+
+
+@dense_and_sparse
+@pytest.mark.parametrize(("n", "d", "k", "n_init"), [(40_000, 3, 5, 1), (5000, 64, 40, 1), (900, 5, 9, 12)])
+def test_threads_change_no_bit(container, dtype, n, d, k, n_init):
+    X, weights = container(blobs(n, d, k, 0.5, dtype)[0]), R(0).random(n)
+    one, *others = (
+        kmeans(X, k, Job(threads), n_init=n_init, weights=weights, max_iter=8) for threads in (1, 2, 7)
+    )
+    for other in others:
+        np.testing.assert_equal(other, one)
+
+
+@dense_and_sparse
+def test_partial_fit_keeps_running_means(container):
+    X, weights = blobs(600, 3, 4, 3)[0], R(0).random(600)
+    model = KMeans(4, init=X[:4])
+    centres, given_to = X[:4].copy(), []
+    for end in range(50, 601, 50):
+        batch = slice(end - 50, end)
+        given_to = np.r_[given_to, nearest_labels(X[batch], centres, JOB)]
+        for j in np.unique(given_to).astype(int):
+            centres[j] = np.average(X[:end], axis=0, weights=weights[:end] * (given_to == j))
+        model.partial_fit(container(X[batch]), sample_weight=weights[batch])
+        np.testing.assert_allclose(model.cluster_centers_, centres)
+    np.testing.assert_array_equal(model.labels_, model.predict(X[batch]))
+    assert model.inertia_ == pytest.approx(-model.score(X[batch], sample_weight=weights[batch]))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_partial_fit_seeds_itself_and_nears_fit(metric):
+    X = blobs(4000, 6, 4, 4)[0]
+    model = KMeans(4, metric=metric, random_state=0)
+    for batch in [X[:200], X[200:201], *np.array_split(X[201:], 9)]:
+        model.partial_fit(batch)
+    assert model.cluster_weights_.sum() == len(X)
+    assert -model.score(X) < 1.01 * KMeans(4, metric=metric, n_init=3, random_state=0).fit(X).inertia_
+
+
+def test_wide_sparse_rows_are_not_made_dense():
+    # Dense, these would take 160 GB.
+    n, y = 100_000, np.arange(100_000) % 3
+    columns = np.c_[y, 3 + R(0).integers(200_000, size=n)].ravel()
+    X = sp.csr_array((np.tile([3.0, 0.1], n), columns, 2 * np.arange(n + 1)))
+    assert adjusted_rand_index(y, KMeans(3, random_state=0).fit_predict(X)) == 1
+
+
+def test_init_must_have_the_right_shape():
+    with pytest.raises(ValueError, match=r"init has shape \(2, 4\), expected .* \(3, 4\)"):
+        KMeans(3, init=IRIS[:2]).fit(IRIS)
