@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse as sp
 
 from covey._dictionary import LESS_MEMORY, Dictionary
 from covey._memory import require_memory
 from covey._native import kernels
 from covey._runtime import serial_blas
-from covey._typing import Floats, Rows
+from covey._typing import Floats, Integers, Rows
 
 # Per row, ADMM takes about this many times n × rank operations of the kind that the working-set
 # solver takes support³ of.
@@ -19,6 +20,7 @@ _ADMM_COST = 90
 _ROWS_PER_FEATURE = 16
 # ADMM's relative residual must be this share of `tol` for the objective to be within about `tol`.
 RESIDUAL_PER_TOL = 0.1
+_BLOCK_ENTRIES = 2**18
 
 
 class Settings(NamedTuple):
@@ -48,6 +50,26 @@ def least_squares(dictionary: Dictionary, fidelity: float) -> Solution:
     C /= (outside + (squares / (1 + weight * eigenvalues)).sum(axis=1))[:, None]
     np.fill_diagonal(C, 0)
     return Solution(C.astype(dictionary.dtype, copy=False))
+
+
+def local_least_squares(dictionary: Dictionary, atoms: Integers, fidelity: float) -> Solution:
+    """LSR of each row on its own few atoms, with λ raised by the share of atoms left out."""
+    n, count = atoms.shape
+    ridge = dictionary.unit / fidelity * count / n
+    values = np.empty(atoms.shape, dictionary.dtype)
+    step = max(1, _BLOCK_ENTRIES // (count * max(count, dictionary.width)))
+    for begin in range(0, n, step):
+        block = slice(begin, begin + step)
+        rows = dictionary.matrix[block, :, None].astype(np.float64)
+        near = dictionary.matrix[atoms[block]].astype(np.float64, copy=False)
+        if dictionary.affine:
+            near -= rows.mT
+        with serial_blas():
+            right = np.ones((len(near), count, 1)) if dictionary.affine else near @ rows
+            found = np.linalg.solve(near @ near.mT + ridge * np.eye(count), right)[..., 0]
+        values[block] = found / found.sum(axis=1, keepdims=True) if dictionary.affine else found
+    edges = values.ravel(), (np.repeat(np.arange(n), count), atoms.ravel())
+    return Solution(sp.csr_array(edges, (n, n)))
 
 
 def working_set(

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 from covey._affinity import MOST_AUTO_CLUSTERS, Graph
 from covey._base import all_or_nothing
-from covey._dictionary import Dictionary
 from covey._graph_clusterer import GraphClusterer
 from covey._kmeans import warn_of_empty_clusters
 from covey._memory import require_memory
@@ -79,6 +78,7 @@ class SubspaceClustering(GraphClusterer):
         which lie in every linear subspace, get 0.
     representation_ : scipy.sparse.csr_array or ndarray of shape (n_samples, n_samples)
         C, with ``X ≈ C @ X``. Identical rows count once, so a row is never explained by its copy.
+        Where "auto" takes LSR for over 5,000 rows, each row is represented by its 30 neighbours.
     affinity_matrix_ : scipy.sparse.csr_array or ndarray of shape (n_samples, n_samples)
         The graph that was cut.
     fidelity_ : float
@@ -167,12 +167,12 @@ class SubspaceClustering(GraphClusterer):
         X = check_fit_rows(self, X, job, sparse=True)
         wanted = None if is_auto(self.n_clusters) else check_n_clusters(self.n_clusters, X.shape[0])
         problem = _Problem(self, X, job)
-        search, dictionary = problem.search, problem.dictionary
-        counts = range(2, min(MOST_AUTO_CLUSTERS, dictionary.size // 2) + 1)
-        k = wanted or (search.clearest(dictionary, counts)[1] if counts else 1)
-        winner, labels = search.best_partition(dictionary, min(k, dictionary.size))
+        search, n_distinct = problem.search, len(problem.firsts)
+        counts = range(2, min(MOST_AUTO_CLUSTERS, n_distinct // 2) + 1)
+        k = wanted or (search.clearest(counts)[1] if counts else 1)
+        winner, labels = search.best_partition(min(k, n_distinct))
         trial = winner.trial
-        may_be_zero = search.fidelity is None or dictionary.size == 1
+        may_be_zero = search.fidelity is None or n_distinct == 1
         check_solution(trial.solution, search.model, trial.fidelity, may_be_zero=may_be_zero)
 
         self.labels_, self._members = problem.complete(labels, k)
@@ -211,7 +211,7 @@ class SubspaceClustering(GraphClusterer):
         X = check_rows(X, job, sparse=True)
         counts = [check_n_clusters(k, X.shape[0]) for k in candidates]
         problem = _Problem(self, X, job)
-        found = problem.search.partitions(problem.dictionary, counts)
+        found = problem.search.partitions(counts)
         return [problem.complete(labels, k)[0] for labels, k in zip(found, counts, strict=True)]
 
 
@@ -221,14 +221,10 @@ class _Problem:
     def __init__(self, estimator: SubspaceClustering, X: Rows, job: Job) -> None:
         fidelity, l1_ratio = estimator.fidelity, estimator.l1_ratio
         model = check_model(X, job, **{name: getattr(estimator, name) for name in MODEL_OPTIONS})
-        self.search = Search(
-            model,
-            None if is_auto(fidelity) else check_number("fidelity", fidelity, above=True),
-            None if is_auto(l1_ratio) else check_number("l1_ratio", l1_ratio, 0, 1),
-            check_option("affinity", estimator.affinity, AFFINITIES),
-            X.shape[0] > MOST_DENSE_ROWS,
-            draw_seed(estimator.random_state),
-        )
+        fidelity = None if is_auto(fidelity) else check_number("fidelity", fidelity, above=True)
+        l1_ratio = None if is_auto(l1_ratio) else check_number("l1_ratio", l1_ratio, 0, 1)
+        affinity = check_option("affinity", estimator.affinity, AFFINITIES)
+        seed, is_large = draw_seed(estimator.random_state), X.shape[0] > MOST_DENSE_ROWS
         first_copies = kernels.linalg.first_copies(X, job)
         self.firsts, self.node_of_row = np.unique(first_copies, return_inverse=True)
         self.has_copies = len(self.firsts) < X.shape[0]
@@ -236,7 +232,8 @@ class _Problem:
         if self.has_copies:
             X = X[self.firsts]
             X = X[:, self.firsts].copy() if model.kernel.name == "precomputed" else X
-        self.dictionary: Dictionary = model.dictionary(X, job)
+        dictionary = model.dictionary(X, job)
+        self.search = Search(model, dictionary, fidelity, l1_ratio, affinity, is_large, seed)
 
     def complete(self, of_nodes: Integers, k: int) -> tuple[Integers, Members]:
         """Labels for all rows, numbered by size, and the description that labels other rows."""
@@ -251,8 +248,7 @@ class _Problem:
         of_nodes[alone] = found + np.arange(len(alone))
         of_firsts = np.full(self.X.shape[0], -1)
         of_firsts[self.firsts] = of_nodes
-        model = self.search.model
-        members = describe_clusters(self.X, of_firsts, model.kernel, model.affine, self.job)
+        members = describe_clusters(self.X, of_firsts, self.search.model, self.job)
         if len(rest := np.flatnonzero(of_nodes < 0)):
             of_nodes[rest] = cheapest_cluster(members, self.X[self.firsts[rest]], self.job)
         return of_nodes[self.node_of_row], members

@@ -1,5 +1,6 @@
 """The affinities that can be built from one self-representation."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import eigsh
 
 from covey._dictionary import Dictionary
-from covey._elastic_net import Solution
+from covey._elastic_net import Solution, local_least_squares
 from covey._native import kernels
+from covey._neighbours import nearest_neighbours
 from covey._representation import Model
 from covey._runtime import Job, serial_blas
 from covey._scaling import unit_rows
-from covey._typing import Floats, Rows, Sparse
+from covey._typing import Floats, Integers, Rows, Sparse
 
 AFFINITIES = ("auto", "symmetric", "scaled", "angular", "neighbors")
 # Where C has no closed form, angles are taken among this many eigenvectors a cluster.
@@ -26,23 +28,34 @@ _NEIGHBOURS = 6
 _FEWEST_NEIGHBOURS = 2
 # Rows that are read to find the typical one.
 _PROBE_ROWS = 256
+# Where the angular affinity cannot be dense, a row keeps this many of its largest entries.
+_LOCAL_NEIGHBOURS = 30
+_ROUNDING = 1e-5
 
 
+@dataclass
 class Trial:
     """A model at one pair of weights. It is solved only if its coefficients are asked for."""
 
-    def __init__(
-        self, model: Model, dictionary: Dictionary, fidelity: float, l1_ratio: float
-    ) -> None:
-        self.model, self.dictionary = model, dictionary
-        self.fidelity, self.l1_ratio = fidelity, l1_ratio
+    model: Model
+    dictionary: Dictionary
+    fidelity: float
+    l1_ratio: float
+    is_local: bool = False
+    """LSR on too many rows for a dense C: each row keeps to those nearest to it by angle."""
 
     @cached_property
     def solution(self) -> Solution:
+        if self.is_local and self.dictionary.size > 1:
+            return local_least_squares(self.dictionary, self.nearest[0], self.fidelity)
         return self.model.solve(self.dictionary, self.fidelity, self.l1_ratio)
 
-    def factor(self, n_clusters: int) -> Floats:
-        """C's leading eigenvectors times the roots of their eigenvalues.
+    @cached_property
+    def nearest(self) -> tuple[Integers, Floats]:
+        return _nearest_by_angle(self.directions(0), _LOCAL_NEIGHBOURS, self.dictionary.job)
+
+    def directions(self, n_clusters: int) -> Floats:
+        """C's leading eigenvectors times the roots of their eigenvalues, in rows of unit length.
 
         A closed form gives all of them, and for LSR they are those before the diagonal is removed.
         """
@@ -53,8 +66,10 @@ class Trial:
         else:
             count = _VECTORS_PER_CLUSTER * n_clusters + self.model.affine
             values, basis = _leading_pairs(self.solution.coefficients, count)
-        kept = values > 0 if (values > 0).any() else slice(1)
-        return (basis[:, kept] * np.sqrt(np.maximum(values[kept], 0))).astype(np.float32, "C")
+        factor = basis[:, values > 0] * np.sqrt(values[values > 0])
+        if factor.size == 0:
+            return np.zeros((len(basis), 1), np.float32)
+        return np.ascontiguousarray(unit_rows(factor, self.dictionary.job), np.float32)
 
 
 class Candidate(NamedTuple):
@@ -69,13 +84,20 @@ def build_candidate(trial: Trial, affinity: str, n_clusters: int, may_swap: bool
     job = trial.dictionary.job
     if affinity in ("symmetric", "scaled"):
         return Candidate(trial, affinity, _magnitudes(trial, affinity == "scaled", job))
-    trial.dictionary.require_squares(4, np.float32)
-    directions = unit_rows(trial.factor(n_clusters), job)
-    cosines = trial.dictionary.products(directions, directions)
-    np.fill_diagonal(cosines, 0)
-    if affinity == "neighbors" or (may_swap and _is_thin(cosines)):
-        return Candidate(trial, "neighbors", _nearest_by_angle(cosines, job))
-    return Candidate(trial, affinity, _eighth_power(cosines))
+    if trial.is_local:
+        indices, cosines = trial.nearest
+        if affinity == "angular":
+            return Candidate(trial, affinity, _graph(indices, _eighth_power(cosines.copy()), job))
+    else:
+        directions = trial.directions(n_clusters)
+        if affinity == "angular" and not (may_swap and _is_thin(directions, job)):
+            trial.dictionary.require_squares(2, np.float32)
+            cosines = trial.dictionary.products(directions, directions)
+            np.fill_diagonal(cosines, 0)
+            return Candidate(trial, affinity, _eighth_power(cosines))
+        indices, cosines = _nearest_by_angle(directions, _NEIGHBOURS, job)
+    scaled = cosines[:, :_NEIGHBOURS] / np.where(cosines[:, :1] > 0, cosines[:, :1], 1)
+    return Candidate(trial, "neighbors", _graph(indices[:, :_NEIGHBOURS], scaled, job))
 
 
 def _magnitudes(trial: Trial, scaled: bool, job: Job) -> Rows:
@@ -102,27 +124,33 @@ def _eighth_power(cosines: Floats) -> Floats:
     return cosines
 
 
-def _is_thin(cosines: Floats) -> bool:
-    weights = _eighth_power(cosines[:: -(-len(cosines) // _PROBE_ROWS)].astype(np.float64))
-    thin = weights.sum(axis=1) ** 2 < _FEWEST_NEIGHBOURS * np.square(weights).sum(axis=1)
+def _is_thin(directions: Floats, job: Job) -> bool:
+    probes = np.arange(0, len(directions), -(-len(directions) // _PROBE_ROWS))
+    cosines = kernels.geometry.inner_products(directions[probes], directions, job)
+    cosines[np.arange(len(probes)), probes] = 0
+    weights = _eighth_power(cosines.astype(np.float64))
+    thin = weights.sum(axis=1) ** 2 < _FEWEST_NEIGHBOURS * np.einsum("ij,ij->i", weights, weights)
     return bool(thin.mean() > 0.5)
 
 
-def _nearest_by_angle(cosines: Floats, job: Job) -> Sparse:
-    """Edges to the rows of largest absolute cosine, scaled by the largest."""
-    n = len(cosines)
-    count = min(_NEIGHBOURS, n)
-    np.abs(cosines, out=cosines)
-    columns, weights = np.empty((n, count), np.int32), np.empty((n, count), cosines.dtype)
-    for place in range(count):  # For so few, this beats a partition of each row.
-        columns[:, place] = cosines.argmax(axis=1)
-        weights[:, place] = cosines[np.arange(n), columns[:, place]]
-        cosines[np.arange(n), columns[:, place]] = 0
-    weights /= np.where(weights[:, :1] > 0, weights[:, :1], 1)
-    rows = np.repeat(np.arange(n), count)
-    directed = sp.csr_array((weights.ravel(), (rows, columns.ravel())), (n, n))
-    directed.eliminate_zeros()
-    return kernels.linalg.symmetric_part(directed, job)
+def _nearest_by_angle(directions: Floats, count: int, job: Job) -> tuple[Integers, Floats]:
+    """For each row, the others with the largest absolute cosines, and those cosines."""
+    n = len(directions)
+    count = min(count, n - 1)
+    found, squared = nearest_neighbours(np.r_[directions, -directions], count + 1, job, directions)
+    found %= n
+    # The row itself is among them, unless it ties with many others.
+    others = np.argsort(found == np.arange(n)[:, None], axis=1, kind="stable")[:, :count]
+    found, squared = (np.take_along_axis(part, others, axis=1) for part in (found, squared))
+    has_direction = directions.any(axis=1)
+    cosines = np.where(squared < 2 - _ROUNDING, 1 - squared / 2, 0)
+    return found, cosines * (has_direction[:, None] & has_direction[found])
+
+
+def _graph(indices: Integers, weights: Floats, job: Job) -> Sparse:
+    rows, places = np.nonzero(weights)
+    edges = weights[rows, places], (rows, indices[rows, places])
+    return kernels.linalg.symmetric_part(sp.csr_array(edges, (len(indices),) * 2), job)
 
 
 def _leading_pairs(C: Rows, count: int) -> tuple[Floats, Floats]:

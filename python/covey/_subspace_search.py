@@ -6,7 +6,9 @@ partition whose worst regret is least wins: a graph's own flaws make only its ow
 good, while the true clusters are a good cut of all graphs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,146 +20,133 @@ from covey._graph_labels import njw_labels
 from covey._representation import Model
 from covey._runtime import Job
 from covey._subspace_graphs import Candidate, Trial, build_candidate
+from covey._subspace_weights import SPARSE_FIDELITY, Grid, ridge_fidelities, sparse_fidelities
 from covey._typing import Floats, Integers, Rows
 
-# Up to this many rows, candidates may be dense. Beyond it they are sparse, and chosen on a sample.
+# Up to this many rows, candidates may be dense. Beyond it they are compared on a sample, and only
+# sparse forms of the best are built for all rows.
 MOST_DENSE_ROWS = 5000
 _SAMPLE_ROWS = 2000
 _SAMPLE_ROWS_PER_CLUSTER = 50
+# Ridge candidates need the spectrum of all rows, which is dear for more features than this.
+_MOST_RIDGE_FEATURES = 2500
 # Ridge candidates halve the weight of the principal axes from this many a cluster on.
 _AXES_PER_CLUSTER = (1, 2, 3, 4)
 # The same, as numbers of axes, while the number of clusters is open.
 _AXES = (4, 8, 16, 32, 64)
 _SPARSE_L1_RATIO = 0.9
-_SPARSE_FIDELITY = 20.0
-# Keeps the energy that is left outside some axes from counting as zero.
-_LEAST_SHARE = 1e-5
-# Keeps regrets finite on a graph that some partition does not cut at all.
-_LEAST_CUT = 1e-6
+# A graph drops out if it links less than this share of the rows that another one links.
+_LEAST_COVERAGE = 0.95
+# Cuts far below this count as equal, so that one nearly broken graph cannot overrule the rest.
+_LEAST_CUT = 1e-4
+# A partition of all rows ends the search if its regret is within this factor of the least.
+_GOOD_ENOUGH = 1.01
 _EIGENVECTOR_TOLERANCE = 3e-3
+
+Setting = tuple[float, float, list[str]]
+"""A fidelity, an l1_ratio and the affinities that suit them."""
 
 
 class Search(NamedTuple):
     """What the user fixed. None and "auto" are left to choose."""
 
     model: Model
+    dictionary: Dictionary
     fidelity: float | None
     l1_ratio: float | None
     affinity: str
     is_large: bool
     seed: int
 
-    def best_partition(self, dictionary: Dictionary, k: int) -> tuple[Candidate, Integers]:
-        sample = self._sample(dictionary, k)
-        candidates = list(self._candidates(sample, [m * k for m in _AXES_PER_CLUSTER], k))
+    def best_partition(self, k: int) -> tuple[Candidate, Integers]:
+        rows = self._sample(k)
+        candidates = self._candidates(rows, [m * k for m in _AXES_PER_CLUSTER], k)
         partitions = [partition(candidate, k, self.seed) for candidate in candidates]
-        best = 0
-        if len(candidates) > 1:
-            cuts = np.array([_normalised_cuts(c.weights, partitions, k) for c in candidates])
-            cuts += _LEAST_CUT
-            best = int((cuts / cuts.min(axis=1, keepdims=True)).max(axis=0).argmin())
-        if sample is dictionary:
+        if rows is None:
+            best = _regrets(candidates, partitions, k).argmin()
             return candidates[best], partitions[best]
-        winner = self._on_all_rows(candidates[best], dictionary, k)
-        return winner, partition(winner, k, self.seed)
+        # The best sparse model goes first, since its C is exact; then the best ridge model.
+        ranked = [
+            candidates[i] for i in np.argsort(_regrets(candidates, partitions, k), kind="stable")
+        ]
+        finalists = []
+        for is_ridge in (False, True):
+            for candidate in [c for c in ranked if (c.trial.l1_ratio == 0) == is_ridge][:1]:
+                whole = self._on_all_rows(candidate, k)
+                finalists.append((whole, partition(whole, k, self.seed)))
+                regrets = _regrets(candidates, [f[1][rows] for f in finalists] + partitions, k)
+                if regrets[len(finalists) - 1] <= _GOOD_ENOUGH * regrets.min():
+                    return finalists[-1]
+        return finalists[int(regrets[: len(finalists)].argmin())]
 
-    def clearest(self, dictionary: Dictionary, counts: Sequence[int]) -> tuple[Candidate, int]:
+    def clearest(self, counts: Sequence[int]) -> tuple[Candidate, int]:
         """The candidate, perhaps on a sample, and the count with the largest relative eigengap."""
-        most, best_gap = max(counts), -np.inf
-        for candidate in self._candidates(self._sample(dictionary, most), _AXES, most):
-            job = dictionary.job.quiet()
+        most, job, scored = max(counts), self.dictionary.job.quiet(), []
+        for candidate in self._candidates(self._sample(most), _AXES, most):
             values = leading_eigenpairs(candidate.weights, most + 1, job, tolerance=ROUGH)[0]
-            gap, count = max((relative_eigengap(values, k), k) for k in counts)
-            if gap > best_gap:
-                best_gap, best = gap, (candidate, count)
-        return best
+            scored += [(relative_eigengap(values, k), candidate, k) for k in counts]
+        return max(scored, key=lambda entry: entry[0])[1:]
 
-    def partitions(self, dictionary: Dictionary, counts: Sequence[int]) -> list[Integers]:
+    def partitions(self, counts: Sequence[int]) -> list[Integers]:
         """Labels for several numbers of clusters, from one graph."""
-        candidate = self.clearest(dictionary, [k for k in counts if k > 1] or counts)[0]
-        candidate = self._on_all_rows(candidate, dictionary, max(counts))
+        candidate = self.clearest([k for k in counts if k > 1] or counts)[0]
+        if candidate.trial.dictionary is not self.dictionary:
+            candidate = self._on_all_rows(candidate, max(counts))
         return [partition(candidate, k, self.seed) for k in counts]
 
-    def _stays_sparse(self) -> bool:
-        model = self.model
-        return self.is_large and model.penalty != "nuclear" and self.l1_ratio != 0
-
-    def _sample(self, dictionary: Dictionary, k: int) -> Dictionary:
+    def _sample(self, k: int) -> Integers | None:
+        """The rows to compare candidates on, if they are to be built for all rows afterwards."""
+        is_dense = self.model.penalty == "nuclear" or self.l1_ratio == 0
+        if not self.is_large or is_dense or self.fidelity is not None:
+            return None
         size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * k)
-        if not self._stays_sparse() or self.fidelity is not None or size >= dictionary.size:
-            return dictionary
-        rows = np.random.default_rng(self.seed).choice(dictionary.size, size, replace=False)
-        return dictionary.subset(np.sort(rows))
+        return np.sort(np.random.default_rng(self.seed).permutation(self.dictionary.size)[:size])
 
-    def _on_all_rows(self, candidate: Candidate, dictionary: Dictionary, k: int) -> Candidate:
-        if candidate.trial.dictionary is dictionary:
-            return candidate
-        trial = Trial(self.model, dictionary, candidate.trial.fidelity, candidate.trial.l1_ratio)
+    def _on_all_rows(self, candidate: Candidate, k: int) -> Candidate:
+        trial = replace(candidate.trial, dictionary=self.dictionary)
+        if trial.l1_ratio == 0:  # Eigenvalues grow with the rows, and λ is their inverse.
+            trial.fidelity *= candidate.trial.dictionary.size / self.dictionary.size
+            trial.is_local = True
         return build_candidate(trial, candidate.affinity, k, may_swap=False)
 
-    def _candidates(
-        self, dictionary: Dictionary, axes: Sequence[int], k: int
-    ) -> Iterator[Candidate]:
-        weights = self._weights(dictionary, axes)
-        for fidelity, l1_ratio in dictionary.job.track(weights, "candidates", len(weights)):
-            trial = Trial(self.model, dictionary, fidelity, l1_ratio)
-            for affinity in self._affinities(l1_ratio):
-                yield build_candidate(trial, affinity, k, may_swap=self.affinity == "auto")
+    def _candidates(self, rows: Integers | None, axes: Sequence[int], k: int) -> list[Candidate]:
+        dictionary = self.dictionary if rows is None else self.dictionary.subset(rows)
+        settings, found = self._settings(dictionary, axes), []
+        for fidelity, l1_ratio, kinds in dictionary.job.track(settings, "graphs", len(settings)):
+            trial, is_open = (
+                Trial(self.model, dictionary, fidelity, l1_ratio),
+                self.affinity == "auto",
+            )
+            for kind in kinds if is_open else [self.affinity]:
+                found.append(build_candidate(trial, kind, k, may_swap=is_open))
+        linked = np.array([np.count_nonzero(candidate.weights.sum(axis=1)) for candidate in found])
+        return list(compress(found, linked >= _LEAST_COVERAGE * linked.max()))
 
-    def _is_mixed(self) -> bool:
-        """Whether ridge candidates and a sparse one compete."""
+    def _settings(self, dictionary: Dictionary, axes: Sequence[int]) -> list[Setting]:
         model = self.model
-        is_plain = model.penalty == "elastic_net" and not model.sparse_noise
-        return is_plain and self.l1_ratio is None and not self.is_large
 
-    def _affinities(self, l1_ratio: float) -> list[str]:
-        if self.affinity != "auto":
-            return [self.affinity]
-        if self.model.penalty == "nuclear" or l1_ratio == 0:
-            return ["angular"]
-        return ["scaled"] if self.is_large or self._is_mixed() else ["scaled", "angular"]
+        def settings(grid: Grid, l1_ratio: float, *kinds: str) -> list[Setting]:
+            fixed = self.fidelity
+            fidelities = [fixed] if fixed else grid(dictionary, axes, model.sparse_noise)
+            return [(fidelity, l1_ratio, list(kinds)) for fidelity in fidelities]
 
-    def _weights(self, dictionary: Dictionary, axes: Sequence[int]) -> list[tuple[float, float]]:
-        """The pairs of fidelity and l1_ratio to try."""
-        model = self.model
         if model.penalty == "nuclear" or self.l1_ratio == 0:
-            return [(fidelity, 0.0) for fidelity in self._ridge_fidelities(dictionary, axes)]
-        if self._is_mixed():
-            # The l1 norm is constant on convex combinations, so it adds little to an affine model.
-            sparse = [] if model.affine else [(self.fidelity or _SPARSE_FIDELITY, _SPARSE_L1_RATIO)]
-            return [(f, 0.0) for f in self._ridge_fidelities(dictionary, axes)] + sparse
-        # For the same reason, any ridge would spread an affine row over its whole cluster.
-        l1_ratio = self.l1_ratio or (1.0 if model.affine and self.is_large else _SPARSE_L1_RATIO)
-        return [(fidelity, l1_ratio) for fidelity in self._sparse_fidelities(dictionary, axes)]
-
-    def _ridge_fidelities(self, dictionary: Dictionary, axes: Sequence[int]) -> list[float]:
-        """λ = 1/Λ for the eigenvalue after each number of axes, and tenfold steps past the last."""
-        if self.fidelity is not None:
-            return [self.fidelity]
-        eigenvalues = dictionary.spectrum.eigenvalues
-        if len(eigenvalues) == 0:
-            return [_SPARSE_FIDELITY]
-        # The constant vector is an affine model's first axis.
-        axes = [count - self.model.affine for count in axes]
-        within = [count for count in axes if count < len(eigenvalues)]
-        beyond = eigenvalues[-1] / 10.0 ** np.arange(1, len(axes) - len(within) + 1)
-        fidelities = dictionary.unit / np.r_[eigenvalues[within], beyond]
-        if self.model.sparse_noise:  # A norm pulls as its square does, over the residual's length.
-            fidelities[: len(within)] *= np.sqrt(_shares_beyond(dictionary, within))
-        return fidelities.tolist()
-
-    def _sparse_fidelities(self, dictionary: Dictionary, axes: Sequence[int]) -> list[float]:
-        """Fidelities in step with the energy of the rows, and of what the leading axes leave."""
-        if self.fidelity is not None:
-            return [self.fidelity]
-        if self.model.sparse_noise:
-            return [_SPARSE_FIDELITY / 4, _SPARSE_FIDELITY]
-        whole, *rests = _shares_beyond(dictionary, [0, *axes[:2]])
-        fidelities = [_SPARSE_FIDELITY / whole]
-        for rest in rests:
-            if (fidelity := _SPARSE_FIDELITY / 2 / rest) > 3 * fidelities[-1]:
-                fidelities.append(fidelity)
-        return fidelities
+            return settings(ridge_fidelities, 0.0, "angular")
+        is_mixed = model.penalty == "elastic_net" and not model.sparse_noise and not self.l1_ratio
+        # The l1 norm is constant on convex combinations. So it adds little to an affine ridge, and
+        # any ridge spreads an affine row over its whole cluster.
+        if not self.is_large:
+            if not is_mixed:
+                l1_ratio = self.l1_ratio or _SPARSE_L1_RATIO
+                return settings(sparse_fidelities, l1_ratio, "scaled", "angular")
+            sparse = [(self.fidelity or SPARSE_FIDELITY, _SPARSE_L1_RATIO, ["scaled"])]
+            return settings(ridge_fidelities, 0.0, "angular") + ([] if model.affine else sparse)
+        l1_ratio = self.l1_ratio or (1.0 if model.affine else _SPARSE_L1_RATIO)
+        found = settings(sparse_fidelities, l1_ratio, "scaled")
+        is_narrow = not dictionary.is_gram and dictionary.width <= _MOST_RIDGE_FEATURES
+        if is_mixed and is_narrow and self.fidelity is None and self.affinity == "auto":
+            found += settings(ridge_fidelities, 0.0, "angular")
+        return found
 
 
 def partition(candidate: Candidate, k: int, seed: int) -> Integers:
@@ -183,6 +172,14 @@ def _embedding(W: Rows, k: int, affinity: str, job: Job) -> Floats:
         return np.asarray(vectors * np.exp(-rates / (rates[k - 1] + _LEAST_CUT)))
 
 
+def _regrets(candidates: list[Candidate], partitions: list[Integers], k: int) -> Floats:
+    """Each partition's worst regret over the candidates' graphs."""
+    if len(partitions) == 1:
+        return np.ones(1)
+    cuts = np.array([_normalised_cuts(c.weights, partitions, k) for c in candidates]) + _LEAST_CUT
+    return np.asarray((cuts / cuts.min(axis=1, keepdims=True)).max(axis=0))
+
+
 def _normalised_cuts(W: Rows, partitions: list[Integers], k: int) -> Floats:
     """For each partition, the mean share of a cluster's edges that leave it.
 
@@ -201,10 +198,3 @@ def _normalised_cuts(W: Rows, partitions: list[Integers], k: int) -> Floats:
     volumes = flows.sum(axis=2)
     shares = np.divide(leaving, volumes, out=np.ones_like(volumes), where=volumes > 0)
     return np.asarray(shares.mean(axis=1))
-
-
-def _shares_beyond(dictionary: Dictionary, axes: Sequence[int]) -> list[float]:
-    """The share of the rows' energy that lies outside each number of leading axes."""
-    eigenvalues = dictionary.spectrum.eigenvalues / (dictionary.unit * dictionary.size)
-    least = _LEAST_SHARE * (float(eigenvalues.sum()) or 1)
-    return [max(float(eigenvalues[count:].sum()), least) for count in axes]
