@@ -16,6 +16,7 @@ void require_square(Affinity affinity) {
 template <class Affinity>
 void bind_affinity(py::module_& module) {
   using Numbers = std::span<const std::int32_t>;
+  using Reals = std::span<const double>;
 
   module.def("symmetric_part", [](Affinity affinity, const Job& job) {
     require_square(affinity);
@@ -26,22 +27,20 @@ void bind_affinity(py::module_& module) {
     Components found = run(job, [&](Team& team) { return find_components(affinity, team); });
     return std::tuple(std::move(found.degrees), std::move(found.labels), std::move(found.order));
   });
-  module.def(
-      "lowest_eigenpairs", [](Affinity affinity, std::span<const double> scales, Numbers order,
-                              Numbers components, Index count, double tolerance, const Job& job) {
-        require_square(affinity);
-        const Index n = affinity.rows;
-        require(std::ssize(scales) == n && std::ssize(order) == n &&
-                    (components.empty() || std::ssize(components) == n),
-                "scales, order and components must have one entry a row");
-        require(0 < count && count <= n, "the number of eigenpairs is out of range");
-        require_indices(order, n, "the order is out of range");
-        require_indices(components, n, "the components are out of range");
-        const EigenProblem problem{scales, order, components, count, tolerance};
-        Eigenpairs pairs =
-            run(job, [&](Team& team) { return lowest_eigenpairs(affinity, problem, team); });
-        return std::tuple(std::move(pairs.values), std::move(pairs.vectors), pairs.converged);
-      });
+  module.def("lowest_eigenpairs", [](Affinity affinity, Reals scales, Numbers order,
+                                     Numbers components, Reals tolerances, const Job& job) {
+    require_square(affinity);
+    const Index n = affinity.rows;
+    require(std::ssize(scales) == n && std::ssize(order) == n &&
+                (components.empty() || std::ssize(components) == n),
+            "scales, order and components must have one entry a row");
+    require(!tolerances.empty(), "at least one eigenpair must be wanted");
+    require_indices(order, n, "the order is out of range");
+    require_indices(components, n, "the components are out of range");
+    const EigenProblem problem{scales, order, components, tolerances};
+    auto pairs = run(job, [&](Team& team) { return lowest_eigenpairs(affinity, problem, team); });
+    return std::tuple(std::move(pairs.values), std::move(pairs.vectors), pairs.converged);
+  });
 }
 
 template <class Rows>

@@ -1,6 +1,7 @@
 #include "linalg/chebyshev.hpp"
 
 #include <cmath>
+#include <limits>
 
 #include "linalg/sparse_row.hpp"
 
@@ -35,20 +36,35 @@ ChebyshevFilter::ChebyshevFilter(const SparseLaplacian& laplacian, Team& team)
   });
 }
 
-Index ChebyshevFilter::improve(RitzBlock& block) {
-  const double last_wanted = block.value(block.wanted() - 1);
-  const double low =
-      std::min(1.9, std::max(block.highest_value(), last_wanted * (1 + kLeastClearance)));
-  const Interval damped{(2 + low) / 2, (2 - low) / 2};
-  const auto rate = [&](double value) { return std::acosh(damped.map(value)) + 1e-9; };
-  double needed = 0;
+ChebyshevFilter::Interval::Interval(const RitzBlock& block) {
+  constexpr double kHighestStart = 1.9;
+  const double clear = block.value(block.wanted() - 1) * (1 + kLeastClearance);
+  const double start = std::min(kHighestStart, std::max(block.highest_value(), clear));
+  centre = (2 + start) / 2;
+  half_width = (2 - start) / 2;
+}
+
+double ChebyshevFilter::Interval::rate(double value) const {
+  return std::acosh(
+      std::max(1 + std::numeric_limits<double>::epsilon(), (centre - value) / half_width));
+}
+
+double ChebyshevFilter::forecast(const RitzBlock& block) {
+  const Interval damped(block);
+  double degree = 0;
   for (Index j = 0; j < block.wanted(); ++j) {
     if (block.shortfall(j) > 1) {
-      needed = std::max(needed, std::acosh(kMargin * block.shortfall(j)) / rate(block.value(j)));
+      degree =
+          std::max(degree, std::acosh(kMargin * block.shortfall(j)) / damped.rate(block.value(j)));
     }
   }
-  const double allowed = std::min(kLogGrowth / rate(block.floor()), kHighestDegree);
-  const auto degree = Index(std::min(std::max(needed, kLowestDegree), allowed)) + 1;
+  return degree;
+}
+
+Index ChebyshevFilter::improve(RitzBlock& block) {
+  const Interval damped(block);
+  const double allowed = std::min(kHighestDegree, kLogGrowth / damped.rate(block.floor()));
+  const auto degree = Index(std::min(allowed, std::max(kLowestDegree, forecast(block)))) + 1;
 
   const Index n = laplacian_.rows();
   const double strip_time = double(degree * n) * laplacian_.row_nanoseconds();

@@ -17,13 +17,17 @@ class ChebyshevFilter {
  public:
   ChebyshevFilter(const SparseLaplacian& laplacian, Team& team);
 
+  // The degree that would finish the block, if its values were the eigenvalues.
+  static double forecast(const RitzBlock& block);
   // Filters the block once, and returns the polynomial's degree.
   Index improve(RitzBlock& block);
 
  private:
   struct Interval {
+    explicit Interval(const RitzBlock& block);
+    // The logarithm of the factor by which each degree amplifies an eigenvalue.
+    double rate(double value) const;
     double centre, half_width;
-    double map(double value) const { return std::max(1.0, (centre - value) / half_width); }
   };
   // The residuals and the last two corrections.
   struct Scratch {

@@ -19,9 +19,8 @@ struct EigenProblem {
   std::span<const std::int32_t> order;
   // If given, 1 / S on each component is an eigenvector of eigenvalue 0, and is not looked for.
   std::span<const std::int32_t> components;
-  Index count = 1;
-  // About the sine of the angle by which a vector may miss the true eigenspace.
-  double tolerance = 1e-4;
+  // For each wanted vector, about the angle by which it may miss the true eigenspace.
+  std::span<const double> tolerances;
 };
 
 struct Eigenpairs {

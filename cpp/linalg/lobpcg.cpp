@@ -1,10 +1,13 @@
 #include "linalg/lobpcg.hpp"
 
+#include <cmath>
+
 namespace covey {
 namespace {
 
-// Rounding errors build up in the images. Computing them anew ends that, but forgets the last move.
-constexpr Index kStepsBetweenRefreshes = 40;
+// The error that the images may gather, as a share of the block's highest value and at least.
+// Computing them anew ends it, but costs a product and forgets the last move.
+constexpr double kDriftShare = 1e-8, kLeastDrift = 2e-13;
 
 }  // namespace
 
@@ -39,13 +42,14 @@ void Lobpcg::step(const ApproximateCholesky* preconditioner) {
   Strips basis = join(block_.vectors.strips(), search_directions(preconditioner));
   block_.laplacian().apply(directions_.strips(), direction_images_.strips(), team_);
   Strips images = join(block_.images.strips(), direction_images_.strips());
-  if (steps_since_refresh_++ > 0) {
+  if (!drifts_.empty()) {
     basis = join(basis, moves_.strips());
     images = join(images, move_images_.strips());
   }
   const Index width = block_.strips() * kStripWidth;
-  RitzPairs pairs = rayleigh_ritz(cross_products(basis, images, true, team_),
-                                  cross_products(basis, basis, true, team_), width);
+  const Matrix<double> energies = cross_products(basis, images, true, team_);
+  const Matrix<double> overlaps = cross_products(basis, basis, true, team_);
+  RitzPairs pairs = rayleigh_ritz(energies, overlaps, width);
   if (std::ssize(pairs.values) < width) throw std::domain_error("the affinity is not finite");
 
   // The new vectors, and beside them the move: their part from outside the old block.
@@ -57,10 +61,28 @@ void Lobpcg::step(const ApproximateCholesky* preconditioner) {
   combine(basis, weights.view(), join(block_.vectors.strips(), moves_.strips()), team_);
   combine(images, weights.view(), join(block_.images.strips(), move_images_.strips()), team_);
   block_.accept(std::move(pairs.values));
-  if (steps_since_refresh_ == kStepsBetweenRefreshes) {
+  if (track_drift(weights, overlaps) >
+      std::max(kLeastDrift, kDriftShare * block_.highest_value())) {
     block_.refresh();
-    steps_since_refresh_ = 0;
+    drifts_.clear();
   }
+  // xᵀ L z = rᵀ L⁻¹ r, which was the error of the Ritz value before this step.
+  for (Index j = 0; preconditioner && j < width; ++j) {
+    block_.bound_value_error(j, energies(j, width + j));
+  }
+}
+
+double Lobpcg::track_drift(const Matrix<double>& weights, const Matrix<double>& overlaps) {
+  constexpr double kRounding = 1e-32;
+  const Index width = weights.cols / 2;
+  std::vector<double> before = std::exchange(drifts_, std::vector<double>(2 * width));
+  before.resize(2 * width);
+  before.insert(before.begin() + width, width, 0.0);
+  for (Index i = 0; i < weights.rows; ++i) {
+    const double drift = before[i] + kRounding * overlaps(i, i);
+    for (Index j = 0; j < 2 * width; ++j) drifts_[j] += weights(i, j) * weights(i, j) * drift;
+  }
+  return std::sqrt(*std::max_element(drifts_.begin(), drifts_.begin() + width));
 }
 
 }  // namespace covey

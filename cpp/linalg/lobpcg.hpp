@@ -17,11 +17,15 @@ class Lobpcg {
 
  private:
   Strips search_directions(const ApproximateCholesky* preconditioner);
+  // Carries the drifts through a step, and returns the largest among the vectors.
+  double track_drift(const Matrix<double>& weights, const Matrix<double>& overlaps);
 
   RitzBlock& block_;
   Team& team_;
   const Block directions_, direction_images_, moves_, move_images_;
-  Index steps_since_refresh_ = 0;
+  // The squared rounding errors in the images of the vectors, then of the moves. Empty if there is
+  // no last move.
+  std::vector<double> drifts_;
 };
 
 }  // namespace covey

@@ -60,7 +60,8 @@ class Cholesky {
 
 }  // namespace
 
-RitzPairs rayleigh_ritz(Matrix<double> energies, const Matrix<double>& overlaps, Index count) {
+RitzPairs rayleigh_ritz(const Matrix<double>& energies, const Matrix<double>& overlaps,
+                        Index count) {
   const Cholesky factor(overlaps);
   if (factor.rank() == 0) throw std::domain_error("the affinity's products are not finite");
   const RowMatrix<double> half = factor.to_orthonormal(as_eigen(energies.view())).transpose();

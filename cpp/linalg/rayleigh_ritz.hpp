@@ -15,6 +15,7 @@ struct RitzPairs {
   Matrix<double> weights;
 };
 
-RitzPairs rayleigh_ritz(Matrix<double> energies, const Matrix<double>& overlaps, Index count);
+RitzPairs rayleigh_ritz(const Matrix<double>& energies, const Matrix<double>& overlaps,
+                        Index count);
 
 }  // namespace covey

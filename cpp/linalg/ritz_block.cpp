@@ -10,8 +10,9 @@ namespace {
 constexpr int kLanes = simd::kLanes<double>;
 // A residual this small is converged, however close the eigenvalues are: rounding allows no less.
 constexpr double kSmallestResidual = 1e-12;
-// Eigenvalues that agree to this share are as good as equal, so no vector need tell them apart.
-constexpr double kSmallestRelativeGap = 0.01;
+// Eigenvalues whose relative difference is below this many tolerances, or below this share, are as
+// good as equal, so no vector need tell them apart.
+constexpr double kEqualTolerances = 30, kEqualShare = 0.01;
 
 // Spare vectors widen the gap that sets the rate of convergence, but make each step dearer.
 Index strips_for(Index wanted) {
@@ -21,12 +22,11 @@ Index strips_for(Index wanted) {
 }  // namespace
 
 RitzBlock::RitzBlock(const Laplacian& laplacian, const EigenProblem& problem, Team& team)
-    : vectors(laplacian.rows(), strips_for(problem.count)),
-      images(laplacian.rows(), strips_for(problem.count)),
+    : vectors(laplacian.rows(), strips_for(std::ssize(problem.tolerances))),
+      images(laplacian.rows(), strips_for(std::ssize(problem.tolerances))),
       laplacian_(laplacian),
       team_(team),
-      wanted_(problem.count),
-      tolerance_(problem.tolerance) {
+      tolerances_(problem.tolerances) {
   if (!problem.components.empty()) {
     const Index n = laplacian.rows();
     component_count_ = std::ranges::max(problem.components) + 1;
@@ -120,6 +120,10 @@ void RitzBlock::accept(std::vector<double> values) {
   for (const double square : squares.values) residual_norms_.push_back(std::sqrt(square));
 }
 
+void RitzBlock::bound_value_error(Index j, double error) {
+  residual_norms_[j] = std::min(residual_norms_[j], std::sqrt(std::abs(error * highest_value())));
+}
+
 double RitzBlock::floor() const {
   return components_.empty() ? std::max(0.0, values_[0] - 4 * residual_norms_[0]) : 0;
 }
@@ -127,12 +131,13 @@ double RitzBlock::floor() const {
 double RitzBlock::shortfall(Index j) const {
   // Eigenvalues crowd at 0 when the graph nearly falls apart, and at 1 when W has low rank.
   const double size = std::min(values_[j], std::abs(1 - values_[j]));
-  const double gap = std::max(highest_value() - values_[j], kSmallestRelativeGap * size);
-  return residual_norms_[j] / std::max(tolerance_ * gap, kSmallestResidual);
+  const double equal = std::clamp(kEqualTolerances * tolerances_[j], kEqualShare, 1.0) * size;
+  const double gap = std::max(highest_value() - values_[j], equal);
+  return residual_norms_[j] / std::max(tolerances_[j] * gap, kSmallestResidual);
 }
 
 bool RitzBlock::is_converged() const {
-  for (Index j = 0; j < wanted_; ++j) {
+  for (Index j = 0; j < wanted(); ++j) {
     if (!(shortfall(j) <= 1)) return false;
   }
   return true;
@@ -140,10 +145,10 @@ bool RitzBlock::is_converged() const {
 
 Eigenpairs RitzBlock::result() const {
   const Index n = laplacian_.rows();
-  Eigenpairs pairs{{values_.begin(), values_.begin() + wanted_}, {n, wanted_}, is_converged()};
-  team_.for_blocks(n, kStripRows, double(wanted_), [&](Index begin, Index end, int) {
+  Eigenpairs pairs{{values_.begin(), values_.begin() + wanted()}, {n, wanted()}, is_converged()};
+  team_.for_blocks(n, kStripRows, double(wanted()), [&](Index begin, Index end, int) {
     for (Index i = begin; i < end; ++i) {
-      for (Index j = 0; j < wanted_; ++j) pairs.vectors(laplacian_.order()[i], j) = vectors(i, j);
+      for (Index j = 0; j < wanted(); ++j) pairs.vectors(laplacian_.order()[i], j) = vectors(i, j);
     }
   });
   return pairs;

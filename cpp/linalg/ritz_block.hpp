@@ -15,7 +15,7 @@ class RitzBlock {
 
   const Laplacian& laplacian() const { return laplacian_; }
   Index strips() const { return std::ssize(vectors.strips()); }
-  Index wanted() const { return wanted_; }
+  Index wanted() const { return std::ssize(tolerances_); }
   double value(Index j) const { return values_[j]; }
   double highest_value() const { return values_.back(); }
   // A value that no eigenvalue of L is likely to lie below, those of the null vectors included.
@@ -41,6 +41,9 @@ class RitzBlock {
   void refresh();
   // Takes the values that belong to the vectors and images as they now are.
   void accept(std::vector<double> values);
+  // Takes note that a Ritz value errs by about this at most. Where eigenvalues are tiny that says
+  // more than the residual, which is mostly rough noise that hardly turns the vector.
+  void bound_value_error(Index j, double error);
   Eigenpairs result() const;
 
   const Block vectors, images;
@@ -54,8 +57,7 @@ class RitzBlock {
 
   const Laplacian& laplacian_;
   Team& team_;
-  const Index wanted_;
-  const double tolerance_;
+  const std::span<const double> tolerances_;
   std::vector<double> values_, residual_norms_;
   // Each row's component and its entry in that component's null vector.
   Array<std::int32_t> components_;

@@ -12,8 +12,8 @@ namespace covey {
 template <int Vectors, class T, class Load>
 COVEY_INLINE std::array<simd::Vec<T>, Vectors> sparse_row_product(const CsrView<T>& a, Index i,
                                                                   Load&& load) {
-  // Narrow rows alternate between two sums, which halves the chain of dependent additions.
-  constexpr int kChains = Vectors <= 2 ? 2 : 1;
+  // Narrow rows alternate between several sums, which shortens the chain of dependent additions.
+  constexpr int kChains = Vectors <= 2 ? 4 / Vectors : 1;
   std::array<simd::Vec<T>, Vectors> sums[kChains] = {};
   const auto add = [&](Index entry, int chain) {
     COVEY_UNROLL
@@ -27,10 +27,11 @@ COVEY_INLINE std::array<simd::Vec<T>, Vectors> sparse_row_product(const CsrView<
     COVEY_UNROLL
     for (int chain = 0; chain < kChains; ++chain) add(entry + chain, chain);
   }
-  if constexpr (kChains == 2) {
-    if (entry < end) add(entry, 0);
+  COVEY_UNROLL
+  for (int chain = 1; chain < kChains; ++chain) {
+    if (entry < end) add(entry++, chain);
     COVEY_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[0][v] += sums[1][v];
+    for (int v = 0; v < Vectors; ++v) sums[0][v] += sums[chain][v];
   }
   return sums[0];
 }

@@ -12,7 +12,7 @@ from covey._native import kernels
 from covey._runtime import Job, serial_blas
 from covey._typing import Floats, Integers, Rows
 
-# Enough to rank graphs by their eigengaps: values err by the square of the tolerance.
+# Enough to rank graphs by their eigengaps: values err by a few percent at most.
 ROUGH = 0.03
 # A row whose degree is below this share of the largest is isolated: its scale would overflow.
 _LEAST_DEGREE = 1e-200
@@ -26,15 +26,22 @@ _DIRECT_ROWS_SPARSE = 3
 _DIRECT_ROWS_DENSE = 10
 # The most rows for which LAPACK takes over from an iteration that has not converged.
 _RESCUE_ROWS = 5000
+_CACHED_ENTRIES = 2**16
 
 
 def leading_eigenpairs(
-    affinity: Rows, count: int, job: Job, *, normalised: bool = True, tolerance: float = 1e-4
+    affinity: Rows,
+    count: int,
+    job: Job,
+    *,
+    normalised: bool = True,
+    tolerance: float | Floats = 1e-4,
 ) -> tuple[Floats, Floats]:
     """The largest eigenvalues of D^-½ W D^-½ (or of W itself), descending, and their vectors.
 
     W is symmetric and nonnegative, dense or CSR, and its diagonal counts. The results are float64,
-    with one column a vector, and `tolerance` is about the angle by which a vector may err.
+    with one column a vector, and `tolerance` is about the angle by which a vector may err, for
+    all or for each.
 
     Normalised, each connected component gives an eigenvalue of exactly 1, larger components first.
     If they outnumber `count`, the last vector covers all that are left. An isolated row gives an
@@ -42,7 +49,7 @@ def leading_eigenpairs(
     the rows, zero vectors fill up, with the lowest value that there could be.
     """
     degrees, components, order = kernels.linalg.components(affinity, job)
-    largest = degrees.max()
+    largest, tolerances = degrees.max(), np.full(count, tolerance, np.float64)
     linked = degrees > _LEAST_DEGREE * largest
     if count > len(degrees) or not linked.all():
         rows, isolated = np.flatnonzero(linked), np.flatnonzero(~linked)[:count]
@@ -53,14 +60,18 @@ def leading_eigenpairs(
         values[slots], vectors[isolated, slots] = 0, 1
         if found:
             values[:found], vectors[rows, :found] = leading_eigenpairs(
-                submatrix(affinity, rows), found, job, normalised=normalised, tolerance=tolerance
+                submatrix(affinity, rows),
+                found,
+                job,
+                normalised=normalised,
+                tolerance=tolerances[:found],
             )
         leading = np.argsort(-values, kind="stable")[:count]
         return values[leading], vectors.take(leading, axis=1)
 
     if not normalised:
         scales = np.full(len(degrees), largest**-0.5)
-        values, vectors = _lowest_pairs(affinity, scales, order, None, count, tolerance, job)
+        values, vectors = _lowest_pairs(affinity, scales, order, None, tolerances, job)
         _sharpen_faint_rows(affinity, degrees, scales, 1 - values, vectors, job)
         return largest * (1 - values), vectors
 
@@ -72,7 +83,7 @@ def leading_eigenpairs(
     if known < count:
         scales = 1 / np.sqrt(degrees)
         lowest, vectors[:, known:] = _lowest_pairs(
-            affinity, scales, order, components, count - known, tolerance, job
+            affinity, scales, order, components, tolerances[known:], job
         )
         values[known:] -= np.maximum(lowest, 0)
         _sharpen_faint_rows(affinity, degrees, scales, values, vectors, job)
@@ -107,7 +118,12 @@ def submatrix(affinity: Rows, rows: Integers) -> Rows:
         f"The affinity among {len(rows):,} rows",
         "A sparse affinity would fit.",
     )
-    return affinity[np.ix_(rows, rows)]
+    result = np.empty((len(rows), len(rows)), affinity.dtype)
+    step = max(1, _CACHED_ENTRIES // len(affinity))
+    for begin in range(0, len(rows), step):
+        block = slice(begin, begin + step)
+        affinity[rows[block]].take(rows, axis=1, out=result[block], mode="wrap")
+    return result
 
 
 def relative_eigengap(values: Floats, n_clusters: int) -> float:
@@ -144,12 +160,11 @@ def _lowest_pairs(
     scales: Floats,
     order: Integers,
     components: Integers | None,
-    count: int,
-    tolerance: float,
+    tolerances: Floats,
     job: Job,
 ) -> tuple[Floats, Floats]:
     """The lowest eigenpairs of I - S W S, apart from the null vectors of `components`."""
-    n_rows = len(scales)
+    n_rows, count = len(scales), len(tolerances)
     n_known = 0 if components is None else int(components.max()) + 1
     carried = count + max(16, count // 4)
     ratio = _DIRECT_ROWS_SPARSE if sp.issparse(affinity) else _DIRECT_ROWS_DENSE
@@ -161,7 +176,7 @@ def _lowest_pairs(
         "Ask for fewer clusters, or use KMeans.",
     )
     values, vectors, converged = kernels.linalg.lowest_eigenpairs(
-        affinity, scales, order, components, count, tolerance, job
+        affinity, scales, order, components, tolerances, job
     )
     if not converged:
         if n_rows <= _RESCUE_ROWS:

@@ -8,8 +8,7 @@ def lowest_eigenpairs(
     scales: Floats,
     order: Integers,
     components: Integers | None,
-    count: int,
-    tolerance: float,
+    tolerances: Floats,
     job: Job,
     /,
 ) -> tuple[Floats, Floats, bool]: ...

@@ -1,0 +1,89 @@
+"""Spectral clustering in plain NumPy and SciPy."""
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from scipy.sparse.linalg import eigsh
+from sklearn.cluster import KMeans
+from sklearn.neighbors import NearestNeighbors
+
+# LAPACK is faster up to about here, and never misses a repeated eigenvalue.
+DIRECT_ROWS = 700
+
+
+def dense(matrix):
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+def squared_distances(X):
+    lengths = np.einsum("ij,ij->i", X, X)
+    squared = X @ (-2 * X.T)
+    squared += lengths
+    squared += lengths[:, None]
+    return np.maximum(squared, 0, out=squared)
+
+
+def gaussian_affinity(X, gamma):
+    weights = np.exp(-gamma * squared_distances(X))
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def neighbours(X, count):
+    lengths, indices = NearestNeighbors(n_neighbors=count).fit(X).kneighbors()
+    return indices, lengths
+
+
+def undirected(indices, weights):
+    n, count = indices.shape
+    directed = sp.csr_array((weights.ravel(), indices.ravel(), count * np.arange(n + 1)), (n, n))
+    return (directed + directed.T) / 2
+
+
+def scaled_graph(X, count):
+    indices, lengths = neighbours(X, count)
+    reach = lengths.mean(axis=1)
+    decay = 2 * lengths**2 / (reach[:, None] * reach[indices])
+    presence = np.clip((np.sort(reach)[len(X) // 4] / reach) ** 1.5, 1e-3, 1)
+    weights = presence[:, None] * presence[indices] * np.exp(-np.minimum(decay, 5))
+    return undirected(indices, weights)
+
+
+def normalised(weights):
+    degrees = weights.sum(axis=1, dtype=np.float64)
+    scales = np.where(degrees > 0, degrees, 1) ** -0.5
+    return weights * scales * scales[:, None]
+
+
+def top_eigenpairs(matrix, count, tolerance=0):
+    n = matrix.shape[0]
+    if n <= DIRECT_ROWS:
+        values, vectors = scipy.linalg.eigh(dense(matrix).astype(np.float64), driver="evd")
+    else:
+        values, vectors = eigsh(matrix, count, which="LA", tol=tolerance, v0=np.ones(n))
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
+
+
+def labels(weights, n_clusters, method="njw"):
+    if method == "pf":
+        return peel(weights, n_clusters)
+    matrix = weights if method == "slh" else normalised(weights)
+    vectors = top_eigenpairs(matrix, n_clusters, 1e-4)[1]
+    if method == "ncut":
+        vectors = vectors / np.sqrt(weights.sum(axis=1))[:, None]
+    else:
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return KMeans(n_clusters, n_init=10, random_state=0).fit_predict(vectors)
+
+
+def peel(weights, n_clusters):
+    members = np.zeros((len(weights), n_clusters))
+    rows, rest = np.arange(len(weights)), weights
+    for cluster in range(n_clusters):
+        vector = np.abs(top_eigenpairs(rest, 1, 1e-4)[1][:, 0])
+        levels = rest @ vector / rest.sum(axis=1)
+        left = levels < 0.5 * levels.max()
+        members[rows[~left], cluster] = 1
+        rows, rest = rows[left], rest[np.ix_(left, left)]
+    members[rows] = weights[rows] @ members
+    return members.argmax(axis=1)
