@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from covey._kernel_matrix import choose_kernel, kernel_matrix
 from covey._memory import require_memory
 from covey._native import kernels
-from covey._neighbour_graph import NEIGHBOUR_COUNTS, connectivity_graph, locally_scaled_graph
+from covey._neighbour_graph import connectivity_graph, locally_scaled_graph
 from covey._neighbours import nearest_neighbours
 from covey._parameters import check_integer, check_number, check_option
 from covey._runtime import Job
@@ -22,6 +22,9 @@ AFFINITIES = ("auto", "nearest_neighbors", "rbf", "precomputed")
 MOST_AUTO_CLUSTERS = 20
 # Rows from which the default width of a Gaussian affinity is estimated.
 _WIDTH_SAMPLE = 256
+# Across half a cluster the Gaussian falls by exp(-_DECAY). More parts clusters better, but
+# breaks them up sooner.
+_DECAY = 2
 
 
 class Graph(NamedTuple):
@@ -76,8 +79,7 @@ def build_graph(
     if X.shape[0] == 1:
         return Graph(sp.csr_array((1, 1), dtype=X.dtype), node_of_row)
     if affinity == "auto":
-        counts = NEIGHBOUR_COUNTS if n_neighbors is None else (n_neighbors,)
-        return Graph(locally_scaled_graph(X, counts, n_clusters, job), node_of_row)
+        return Graph(locally_scaled_graph(X, n_neighbors, n_clusters, job), node_of_row)
     return Graph(connectivity_graph(X, n_neighbors or 10, job), node_of_row)
 
 
@@ -123,14 +125,8 @@ def sample_rows(n_rows: int, size: int) -> Integers:
 def _gaussian_affinity(X: Rows, gamma: float | None, n_clusters: range, job: Job) -> Floats:
     kernel = choose_kernel(X, "rbf", job, gamma=gamma or 1.0)
     if gamma is None:
-        # A width that reaches half of an average cluster.
-        k = (n_clusters[0] + n_clusters[-1]) // 2
-        sample = rescaled(X[sample_rows(X.shape[0], max(_WIDTH_SAMPLE, 8 * k))], kernel.scale)
-        reach = nearest_neighbours(sample, sample.shape[0] // (2 * k) + 1, job, sample)[1][:, -1]
-        if not reach.any():
-            kernel = choose_kernel(X, "rbf", job)
-        else:
-            kernel = kernel._replace(gamma=1 / float(np.median(reach[reach > 0])))
+        span = _cluster_span(X, kernel.scale, (n_clusters[0] + n_clusters[-1]) // 2, job)
+        kernel = kernel._replace(gamma=_DECAY / span) if span else choose_kernel(X, "rbf", job)
     weights = kernel_matrix(
         kernel,
         X,
@@ -140,3 +136,17 @@ def _gaussian_affinity(X: Rows, gamma: float | None, n_clusters: range, job: Job
     )
     np.fill_diagonal(weights, 0)
     return weights
+
+
+def _cluster_span(X: Rows, scale: float, n_clusters: int, job: Job) -> float:
+    """The typical squared distance to half an average cluster's rows, less that to the nearest.
+
+    With many features all distances share a large part, which is only a factor on the affinity.
+    """
+    sample = rescaled(X[sample_rows(X.shape[0], max(_WIDTH_SAMPLE, 8 * n_clusters))], scale)
+    if sample.shape[0] < 3:
+        return 0
+    squared = nearest_neighbours(sample, max(2, sample.shape[0] // (2 * n_clusters)), job)[1]
+    # The floor keeps the nearest rows from underflowing where all distances are nearly equal.
+    spans = np.maximum(squared[:, -1] - squared[:, 0], squared[:, 0] / 16)
+    return float(np.median(spans[spans > 0])) if spans.any() else 0

@@ -7,42 +7,46 @@ from covey._typing import Floats
 
 # The mixtures are fitted to histograms of so many bins, which also bounds how narrow a Gaussian is.
 _BINS = 64
-_MOST_GAUSSIANS = 8
-_EM_STEPS = 25
-# A vector is relevant from this share of the best vector's relevance on.
-_RELEVANT_SHARE = 0.5
+_EM_STEPS = 20
+# For mixtures of 2 and 3 Gaussians, a gain in log-likelihood that no smooth wave along one cluster
+# reaches. Lower finds fainter groups, but takes noise for some.
+_SMOOTH_GAINS = {2: 0.6, 3: 0.8}
+# Entries below this share of the largest belong to clusters that the vector says nothing about.
+_SILENT_SHARE = 0.03
 # The entropy sums over all pairs of so many rows.
 _ENTROPY_ROWS = 300
 
 
-def relevance_weights(vectors: Floats, n_clusters: int) -> Floats:
-    """By how much better a mixture of Gaussians explains a vector's entries than one does.
+def relevance_weights(vectors: Floats, count: int) -> Floats:
+    """From 1 to 2 where a mixture explains a vector's entries far better than one Gaussian does.
 
-    After Xiang and Gong (2008). The Gaussians share one variance: with their own, a vector that is
-    merely zero on most rows would win.
+    After Xiang and Gong (2008). If fewer than `count` are relevant, the first of the rest get 1.
     """
     bins = np.minimum(_unit_range(vectors) * _BINS, _BINS - 1).astype(np.intp)
-    shares = np.array([np.bincount(column, minlength=_BINS) for column in bins.T]) / len(bins)
-    mixed = _log_likelihood(shares, min(max(n_clusters, 2), _MOST_GAUSSIANS))
-    gains = np.maximum(mixed - _log_likelihood(shares, 1), 0)
-    if not gains.any():
-        return np.ones(len(gains))
-    relevance = gains / gains.max()
-    return np.where(relevance >= _RELEVANT_SHARE, relevance, 0)
+    spoken = np.abs(vectors) >= _SILENT_SHARE * np.abs(vectors).max(axis=0)
+    counts = np.array(
+        [np.bincount(a[b], minlength=_BINS) for a, b in zip(bins.T, spoken.T, strict=True)]
+    )
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    mixed = np.max([_log_likelihood(shares, n) - gain for n, gain in _SMOOTH_GAINS.items()], axis=0)
+    relevance = mixed - _log_likelihood(shares, 1)
+    weights = np.where(relevance > 0, 2 - np.exp(-relevance), 0)
+    weights[np.flatnonzero(weights == 0)[: max(0, count - np.count_nonzero(weights))]] = 1
+    return weights
 
 
 def entropy_weights(vectors: Floats, count: int) -> Floats:
-    """1 for the `count` vectors without which the rows' similarities have the most entropy.
+    """1 for the `count` vectors whose removal most raises the entropy of the rows' similarities.
 
-    After Zhao et al. (2010).
+    After Zhao et al. (2010). Those whose removal does not raise it keep their order.
     """
     sample = _unit_range(vectors)[sample_rows(len(vectors), _ENTROPY_ROWS)].T.astype(np.float32)
     first, second = np.triu_indices(sample.shape[1], 1)
-    parts = (sample[:, first] - sample[:, second]) ** 2
+    parts = (sample.take(first, axis=1) - sample.take(second, axis=1)) ** 2
     total = parts.sum(axis=0)
-    entropies = np.array([_entropy(np.sqrt(np.maximum(total - part, 0))) for part in parts])
+    rises = np.array([_entropy(np.maximum(total - part, 0)) for part in parts]) - _entropy(total)
     weights = np.zeros(len(parts))
-    weights[np.argsort(-entropies, kind="stable")[:count]] = 1
+    weights[np.argsort(-np.maximum(rises, 0), kind="stable")[:count]] = 1
     return weights
 
 
@@ -52,7 +56,10 @@ def _unit_range(vectors: Floats) -> Floats:
 
 
 def _log_likelihood(shares: Floats, n_gaussians: int) -> Floats:
-    """The mean log-likelihood, up to a constant, of a mixture fitted to each histogram."""
+    """The mean log-likelihood, up to a constant, of a mixture fitted to each histogram.
+
+    The Gaussians share one variance: with their own, heavy tails would count as groups.
+    """
     positions = np.arange(_BINS) + 0.5
     nearest = np.arange(_BINS) * n_gaussians // _BINS
     owned = shares[:, None] * (nearest == np.arange(n_gaussians)[:, None])
@@ -66,9 +73,10 @@ def _log_likelihood(shares: Floats, n_gaussians: int) -> Floats:
     return np.asarray((shares * np.log(densities)).sum(axis=1))
 
 
-def _entropy(distances: Floats) -> float:
+def _entropy(squared_distances: Floats) -> float:
     """Of similarities that are ½ at the mean distance. It is low if pairs are near or far."""
+    distances = np.sqrt(squared_distances)
     if not distances.any():
-        return np.inf
+        return 1.0
     similar = np.clip(np.exp2(-distances / distances.mean()), 1e-6, 1 - 1e-6)
     return float(-(similar * np.log(similar) + (1 - similar) * np.log(1 - similar)).mean())

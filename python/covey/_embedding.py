@@ -9,7 +9,7 @@ from covey._affinity import Graph
 from covey._eigen import ROUGH, choose_n_clusters, indicator_vectors, leading_eigenpairs
 from covey._eigenvector_selection import entropy_weights, relevance_weights
 from covey._foreground import peel_clusters
-from covey._graph_labels import discretised_labels, kmeans_labels, qr_labels
+from covey._graph_labels import discretised_labels, faded_rows, kmeans_labels, qr_labels
 from covey._lloyd import kmeans
 from covey._native import kernels
 from covey._neighbours import nearest_row
@@ -36,6 +36,10 @@ class Recipe(NamedTuple):
     def is_normalised(self) -> bool:
         return self.method in ("njw", "ncut")
 
+    def n_spare(self, n_clusters: int) -> int:
+        """Vectors beyond the embedding that the labels draw on."""
+        return 2 + n_clusters // 8 if self.assignment == "weighted" else 0
+
     def n_vectors(self, n_clusters: int) -> int:
         default = n_clusters if self.selection == "leading" else 2 * n_clusters + 8
         return self.n_components or default
@@ -56,6 +60,11 @@ class Spectrum:
     def __init__(self, graph: Graph, X: Rows | None, recipe: Recipe, most: int, job: Job) -> None:
         self.graph, self._X, self._recipe, self._most, self._job = graph, X, recipe, most, job
         self._degrees, self._components, _ = kernels.linalg.components(graph.weights, job)
+        if len(self._degrees) > 1 and not self._degrees.any():
+            cause = (
+                "it is zero off its diagonal" if X is None else "gamma is too large for the data"
+            )
+            raise ValueError(f"the affinity has no edges: {cause}")
         self._pairs: tuple[Floats, Floats] | None = None
 
     def clearest_count(self) -> int:
@@ -74,9 +83,14 @@ class Spectrum:
             )
             embedding = vectors.astype(weights.dtype, copy=False)
         else:
-            values, vectors = self._selected(*self._eigenpairs(n_clusters), n_clusters)
+            pairs = self._eigenpairs(n_clusters)
+            values, vectors = self._selected(*pairs, n_clusters)
             embedding = self._embed(vectors)
-            labels = self._assign(vectors, embedding, n_clusters)
+            if len(pairs[0]) > recipe.n_vectors(n_clusters):
+                rows = faded_rows(*pairs, n_clusters, self._job).astype(weights.dtype, copy=False)
+            else:
+                rows = embedding
+            labels = self._assign(vectors, rows, n_clusters)
         labels = self._with_isolated_rows_placed(labels.astype(np.int32, copy=False))
         return Partition(1 - values if recipe.method == "ncut" else values, embedding, labels)
 
@@ -90,19 +104,25 @@ class Spectrum:
             warnings.warn(
                 f"the affinity has {len(linked)} connected components, more than the {n_clusters} "
                 "clusters asked for: the smallest ones share a cluster",
-                stacklevel=2,
+                stacklevel=5,
             )
             return leading_eigenpairs(self.graph.weights, n_clusters, self._job)
-        if self._pairs is None:
+        # Components that are the clusters leave nothing for spare vectors to add.
+        spare = recipe.n_spare if len(linked) < n_clusters else lambda _: 0
+        wanted = recipe.n_vectors(n_clusters) + spare(n_clusters)
+        if self._pairs is None or len(self._pairs[0]) < min(wanted, len(self._degrees)):
+            tolerances = [recipe.tolerance] * recipe.n_vectors(self._most) + [ROUGH] * spare(
+                self._most
+            )
+            tolerances = tolerances[: len(self._degrees)]
             self._pairs = leading_eigenpairs(
                 self.graph.weights,
-                min(recipe.n_vectors(self._most), len(self._degrees)),
+                len(tolerances),
                 self._job,
                 normalised=recipe.is_normalised,
-                tolerance=recipe.tolerance,
+                tolerance=np.array(tolerances),
             )
-        count = recipe.n_vectors(n_clusters)
-        return self._pairs[0][:count], np.ascontiguousarray(self._pairs[1][:, :count])
+        return self._pairs[0][:wanted], self._pairs[1][:, :wanted]
 
     def _grouped_components(self, linked: Integers, n_clusters: int) -> Integers:
         """The graph cannot say which components belong together, so k-means on their means does."""
@@ -126,12 +146,11 @@ class Spectrum:
         """The first vector always stays: it gives the others an origin to be directions from."""
         selection = self._recipe.selection
         if selection == "leading" or len(values) == 1:
-            return values, vectors
+            kept = self._recipe.n_vectors(n_clusters)
+            return values[:kept], np.ascontiguousarray(vectors[:, :kept])
         levels = (self._per_degree(vectors) if self._recipe.is_normalised else vectors)[:, 1:]
-        if selection == "relevance":
-            weights = np.r_[1, relevance_weights(levels, n_clusters)]
-        else:
-            weights = np.r_[1, entropy_weights(levels, n_clusters - 1)]
+        weigh = relevance_weights if selection == "relevance" else entropy_weights
+        weights = np.r_[1, weigh(levels, n_clusters - 1)]
         return values[weights > 0], np.ascontiguousarray((vectors * weights)[:, weights > 0])
 
     def _per_degree(self, vectors: Floats) -> Floats:
@@ -144,15 +163,15 @@ class Spectrum:
         rows: Floats = self._per_degree(vectors) if is_cut else unit_rows(vectors, self._job)
         return rows.astype(self.graph.weights.dtype, copy=False)
 
-    def _assign(self, vectors: Floats, embedding: Floats, n_clusters: int) -> Integers:
+    def _assign(self, vectors: Floats, rows: Floats, n_clusters: int) -> Integers:
         recipe, job = self._recipe, self._job
         if recipe.assignment == "cluster_qr":
             return qr_labels(vectors, n_clusters, job)
         if recipe.assignment == "discretize":
-            return discretised_labels(vectors, n_clusters, job)
+            return discretised_labels(rows, n_clusters, job)
         spherical = recipe.method == "slh"
         return kmeans_labels(
-            embedding, n_clusters, recipe.n_init, recipe.seed, job, spherical=spherical
+            rows, vectors, n_clusters, recipe.n_init, recipe.seed, job, spherical=spherical
         )
 
     def _with_isolated_rows_placed(self, labels: Integers) -> Integers:

@@ -9,7 +9,7 @@ from covey._typing import Floats, Integers, Rows
 
 # A row is in the foreground from this share of the highest level on. Lower keeps more of a
 # cluster's fringe, but lets it spill into its neighbours.
-_THRESHOLD = 0.25
+_THRESHOLD = 0.5
 
 
 def peel_clusters(

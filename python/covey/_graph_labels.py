@@ -1,5 +1,7 @@
 """Labels from a spectral embedding, whose clusters lie along nearly orthogonal directions."""
 
+from functools import partial
+
 import numpy as np
 import scipy.linalg
 
@@ -10,20 +12,56 @@ from covey._runtime import Job, serial_blas
 from covey._scaling import rescaled, safe_scale, unit_rows
 from covey._typing import Floats, Integers
 
-ASSIGNMENTS = ("kmeans", "discretize", "cluster_qr")
+ASSIGNMENTS = ("auto", "kmeans", "weighted", "discretize", "cluster_qr")
+# The sample on which runs of k-means compete: larger judges them better, but makes each dearer.
+_LEAST_SAMPLE = 8192
+_SAMPLE_PER_CLUSTER = 100
 _MOST_ROTATIONS = 30
+# Cuts that cost less than this are all as good as free.
+_LEAST_COST = 1e-9
 
 
 def njw_labels(vectors: Floats, n_clusters: int, seed: int, job: Job) -> Integers:
     """k-means on the rows scaled to unit length (Ng, Jordan and Weiss, 2002)."""
-    return kmeans_labels(unit_rows(vectors, job), n_clusters, 10, seed, job)
+    return kmeans_labels(unit_rows(vectors, job), vectors, n_clusters, 10, seed, job)
 
 
 def kmeans_labels(
-    rows: Floats, n_clusters: int, n_init: int, seed: int, job: Job, *, spherical: bool = False
+    rows: Floats,
+    vectors: Floats,
+    n_clusters: int,
+    n_init: int,
+    seed: int,
+    job: Job,
+    *,
+    spherical: bool = False,
 ) -> Integers:
-    """The best of `n_init` runs of k-means."""
-    return kmeans(rows, n_clusters, job, seed=seed, n_init=n_init, spherical=spherical).labels
+    """The best of `n_init` runs of k-means on rows that were made from the eigenvectors.
+
+    With many rows the runs compete on a weighted sample. Half of it is drawn by the squared lengths
+    of the eigenvectors' rows, which add up to about 1 in each cluster, however small it is.
+    """
+    run = partial(kmeans, n_clusters=n_clusters, job=job, seed=seed, spherical=spherical)
+    size = max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * n_clusters)
+    if len(rows) < 2 * size:
+        return run(rows, n_init=n_init).labels
+    lengths = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)
+    chances = np.minimum(size / 2 * (lengths / (lengths.sum() or 1) + 1 / len(rows)), 1)
+    drawn = np.random.default_rng(seed).random(len(rows)) < chances
+    return run(
+        rows, init=run(rows[drawn], n_init=n_init, weights=1 / chances[drawn]).centres
+    ).labels
+
+
+def faded_rows(values: Floats, vectors: Floats, n_clusters: int, job: Job) -> Floats:
+    """Unit rows of eigenvectors of D^-½ W D^-½, each divided by the cost of its cut plus the mean.
+
+    The weights fade where a hard cut-off after `n_clusters` vectors would be arbitrary. So a small
+    clump that has taken a leading vector does not cost a real cluster its own.
+    """
+    costs = 1 - values
+    rows: Floats = unit_rows(vectors / (costs + costs[:n_clusters].mean() + _LEAST_COST), job)
+    return rows
 
 
 def qr_labels(rows: Floats, n_clusters: int, job: Job) -> Integers:

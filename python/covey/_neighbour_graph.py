@@ -9,13 +9,21 @@ from covey._neighbours import nearest_neighbours
 from covey._runtime import Job
 from covey._typing import Booleans, Floats, Integers, Rows, Sparse
 
-NEIGHBOUR_COUNTS = (5, 10, 20, 40)
+_NEIGHBOUR_COUNTS = (5, 10, 20, 40)
+# Beyond this many rows the neighbourhoods are all so small that the graphs agree, unless one of
+# them falls apart. So they are not ranked, and the dearest is left out.
+_MOST_RANKED_ROWS = 50_000
 # An edge as long as its ends' mean distances to their neighbours weighs exp(-_SHARPNESS).
 _SHARPNESS = 2
 # No edge weighs less than exp(-_MOST_DECAY), or a few outliers would be a cluster of their own.
 _MOST_DECAY = 5
+# Local scaling alone makes a sparse valley as dear to cut as a dense ridge. So edges also fade with
+# this power of each end's reach, from that of the densest quarter of the rows on, down to a floor.
+_FADING = 1.5
+_LEAST_PRESENCE = 1e-3
 # A component below this share of an average cluster may be an accident of too few neighbours.
 _FRAGMENT_SHARE = 0.1
+_CACHED_ROWS = 1024
 
 
 def connectivity_graph(X: Rows, n_neighbors: int, job: Job) -> Sparse:
@@ -24,10 +32,12 @@ def connectivity_graph(X: Rows, n_neighbors: int, job: Job) -> Sparse:
     return _undirected(indices, np.ones(indices.shape, X.dtype), job)
 
 
-def locally_scaled_graph(X: Rows, counts: tuple[int, ...], n_clusters: range, job: Job) -> Sparse:
-    """Of the graphs with these neighbour counts, the one with the best gap at any `n_clusters`."""
-    graphs = _candidates(X, counts, n_clusters, job)
-    if len(graphs) == 1:
+def locally_scaled_graph(X: Rows, n_neighbors: int | None, n_clusters: range, job: Job) -> Sparse:
+    """By default, the graph whose neighbour count gives the best gap at any of `n_clusters`."""
+    is_ranked = X.shape[0] <= _MOST_RANKED_ROWS
+    counts = _NEIGHBOUR_COUNTS if is_ranked else _NEIGHBOUR_COUNTS[:-1]
+    graphs = _candidates(X, (n_neighbors,) if n_neighbors else counts, n_clusters, job)
+    if len(graphs) == 1 or not is_ranked:
         return graphs[0]
 
     def clarity(graph: Sparse) -> float:
@@ -38,13 +48,19 @@ def locally_scaled_graph(X: Rows, counts: tuple[int, ...], n_clusters: range, jo
 
 
 def _candidates(X: Rows, counts: tuple[int, ...], n_clusters: range, job: Job) -> list[Sparse]:
-    """The graphs that could win, widest first. Each holds the edges of the next."""
+    """The graphs that could win, widest first.
+
+    Narrower graphs only fall further apart. One whose components are the clusters has no rival.
+    """
     indices, squared = nearest_neighbours(X, min(max(counts), X.shape[0] - 1), job)
     lengths = np.sqrt(squared, out=squared)
+    reach = _reach(lengths)
+    dense = np.partition(reach, len(reach) // 4)[len(reach) // 4]
+    presence = np.clip(dense / reach, _LEAST_PRESENCE ** (1 / _FADING), 1) ** _FADING
     graphs: list[Sparse] = []
     for count in sorted({min(count, indices.shape[1]) for count in counts}, reverse=True):
         near = np.ascontiguousarray(indices[:, :count])
-        graph = _undirected(near, _scaled_weights(near, lengths[:, :count]), job)
+        graph = _undirected(near, _scaled_weights(near, lengths[:, :count], presence), job)
         components = kernels.linalg.components(graph, job)[1]
         sizes = np.bincount(components)
         fragments = sizes < _FRAGMENT_SHARE * len(components) / n_clusters[-1]
@@ -56,15 +72,24 @@ def _candidates(X: Rows, counts: tuple[int, ...], n_clusters: range, job: Job) -
     return graphs
 
 
-def _scaled_weights(indices: Integers, lengths: Floats) -> Floats:
-    """exp(-d² / (r_i r_j)), sharpened, with r the mean distance from a row to its neighbours."""
-    reach = np.maximum(lengths.mean(axis=1), np.sqrt(np.finfo(lengths.dtype).tiny))
-    weights: Floats = np.take(1 / reach, indices)
-    weights *= lengths
-    weights *= lengths
-    weights *= (-_SHARPNESS / reach)[:, None]
-    np.maximum(weights, -_MOST_DECAY, out=weights)
-    return np.exp(weights, out=weights)
+def _reach(lengths: Floats) -> Floats:
+    """The mean distance from each row to its neighbours."""
+    means = np.einsum("ij->i", lengths) / lengths.shape[1]
+    return np.asarray(np.maximum(means, np.sqrt(np.finfo(lengths.dtype).tiny)))
+
+
+def _scaled_weights(indices: Integers, lengths: Floats, presence: Floats) -> Floats:
+    """p_i p_j exp(-d² / (r_i r_j)), sharpened, for presences p and reaches r."""
+    inverse = 1 / _reach(lengths)
+    weights = np.empty(indices.shape, lengths.dtype)
+    for begin in range(0, len(indices), _CACHED_ROWS):
+        rows = slice(begin, begin + _CACHED_ROWS)
+        near = indices[rows].astype(np.intp)
+        with np.errstate(over="ignore"):
+            decay = lengths[rows] ** 2 * inverse[rows, None] * inverse.take(near)
+            similarities = np.exp(np.maximum(-_SHARPNESS * decay, -_MOST_DECAY))
+        weights[rows] = similarities * presence[rows, None] * presence.take(near)
+    return weights
 
 
 def _are_stray(fragments: Booleans, components: Integers, indices: Integers) -> bool:

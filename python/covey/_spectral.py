@@ -44,7 +44,7 @@ class SpectralClustering(GraphClusterer):
         - "pf": the top eigenvector of W, thresholded, is one cluster; then the same for the rest.
     affinity : {"auto", "nearest_neighbors", "rbf", "precomputed"}, default="auto"
         - "auto": a locally scaled graph of 5, 10, 20 or 40 neighbours, whichever has the largest
-          relative eigengap. For "slh" and "pf" it is "rbf".
+          relative eigengap, in which sparse regions are cheap to cut. For "slh" and "pf" it is "rbf".
         - "nearest_neighbors": scikit-learn's unweighted graph.
         - "rbf": exp(-gamma |x - y|²) between all rows, in a dense matrix.
         - "precomputed": X is a square, nonnegative, dense or sparse matrix of similarities. It is
@@ -53,16 +53,21 @@ class SpectralClustering(GraphClusterer):
         Fixes the count for "auto". For "nearest_neighbors" it includes the row itself, and is 10
         by default. Identical rows count as one.
     gamma : float, optional
-        For "rbf". By default the Gaussian is as wide as half of an average cluster.
+        For "rbf". By default the Gaussian falls to a seventh across half an average
+        cluster.
     eigenvectors : {"leading", "relevance", "entropy"}, default="leading"
         Which eigenvectors make the embedding. "relevance" keeps and weights those whose entries
         form groups. "entropy" keeps the `n_clusters` whose removal blurs the rows' similarities
-        most. Both help where long clusters lie side by side. Not for "pf".
+        most. Both are for data with long clusters, which the leading vectors would cut across.
+        Not for "pf".
     n_components : int, optional
         How many eigenvectors to compute: by default `n_clusters`, or ``2 * n_clusters + 8`` to
         select from.
-    assign_labels : {"kmeans", "discretize", "cluster_qr"}, default="kmeans"
-        How the embedding becomes labels. The last two draw no random numbers. Not for "pf".
+    assign_labels : {"auto", "kmeans", "weighted", "discretize", "cluster_qr"}, default="auto"
+        How the embedding becomes labels; "pf" needs none. "weighted" is k-means that also sees a
+        few more eigenvectors, each weighted by how cheap a cut it makes. It takes "njw" with the
+        leading `n_clusters` eigenvectors, and "auto" is "weighted" on the default graph and
+        "kmeans" otherwise. The last two draw no random numbers.
     n_init : int, default=10
         Runs of k-means.
     max_clusters : int, default=20
@@ -85,7 +90,7 @@ class SpectralClustering(GraphClusterer):
     affinity_matrix_ : ndarray or sparse array of shape (n_samples, n_samples)
         Symmetric, with a zero diagonal.
     embedding_ : ndarray of shape (n_samples, n_vectors)
-        The rows that were clustered.
+        The rows in the coordinates that `method` gives them.
     eigenvalues_ : ndarray of shape (n_vectors,)
         One for each column of `embedding_`, of the problem that `method` names.
     n_features_in_ : int
@@ -113,7 +118,7 @@ class SpectralClustering(GraphClusterer):
         gamma: float | None = None,
         eigenvectors: str = "leading",
         n_components: int | None = None,
-        assign_labels: str = "kmeans",
+        assign_labels: str = "auto",
         n_init: int = 10,
         max_clusters: int = MOST_AUTO_CLUSTERS,
         eigen_tol: float | str = "auto",
@@ -211,4 +216,13 @@ class SpectralClustering(GraphClusterer):
                 'method="pf" takes one eigenvector a cluster: leave eigenvectors and n_components '
                 "at their defaults"
             )
+        is_plain = recipe[:3] == ("njw", "leading", None)
+        if recipe.assignment == "weighted" and not is_plain:
+            raise ValueError(
+                'assign_labels="weighted" needs method, eigenvectors and n_components '
+                "at their defaults"
+            )
+        if recipe.assignment == "auto":
+            is_default = is_plain and is_auto(self.affinity)
+            return recipe._replace(assignment="weighted" if is_default else "kmeans")
         return recipe
