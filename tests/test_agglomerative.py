@@ -4,6 +4,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn import cluster
 
 from covey import AgglomerativeClustering, cut_tree
+from covey._linkage import METHODS
 from tests.estimators import same_partition
 
 rng = np.random.default_rng(0)
@@ -22,6 +23,14 @@ def test_the_model_is_scikit_learn_s(linkage, cut):
     np.testing.assert_array_equal(model.children_, np.sort(expected.children_))
     np.testing.assert_allclose(model.distances_, expected.distances_)
     np.testing.assert_array_equal(cut_tree(model.linkage_matrix_, model.n_clusters_), model.labels_)
+
+
+@pytest.mark.parametrize("linkage", METHODS)
+@pytest.mark.parametrize("features", [2, 5])
+def test_one_row_is_a_tree_without_merges(linkage, features):
+    model = AgglomerativeClustering(1, linkage=linkage).fit(X[:1, :features])
+    assert model.linkage_matrix_.shape == (0, 4)
+    assert list(model.labels_) == [0]
 
 
 def test_clusters_at_the_threshold_stay_apart():

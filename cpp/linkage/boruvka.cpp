@@ -111,8 +111,8 @@ class Boruvka {
         std::uint64_t active = 0;
         for (int lane = 0; lane < kLeafRows; ++lane) {
           const T bound = bounds[component_[first + lane]];
-          const bool is_active =
-              (neighbour_[first + lane] == kNone) & (distance_[first + lane] < bound);
+          const bool is_unknown = neighbour_[first + lane] == kNone;
+          const bool is_active = is_unknown & (distance_[first + lane] < bound);
           packet.distances[lane] = is_active ? bound * T(kOverreach) : 0;
           active |= std::uint64_t{is_active} << lane;
         }

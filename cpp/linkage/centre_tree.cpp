@@ -71,7 +71,7 @@ bool CentreTree::refit(Id node) {
     }
     lightest = simd::reduce_max(lanes);
   }
-  return (std::exchange(node_lightness_[node], lightest) != lightest) | (changed != 0);
+  return (std::exchange(node_lightness_[node], lightest) != lightest) || changed != 0;
 }
 
 void CentreTree::unite(Id a, Id b) {
@@ -119,7 +119,8 @@ void CentreTree::complete(Array<Neighbour>& neighbours) {
       std::uint64_t active = 0;
       std::fill_n(packet.distances, kLeafRows, 0);
       for (int lane = 0; lane < count; ++lane) {
-        const bool is_active = !is_empty(first + lane) & (neighbours[first + lane].place == kNone);
+        const bool is_unknown = neighbours[first + lane].place == kNone;
+        const bool is_active = !is_empty(first + lane) & is_unknown;
         packet.distances[lane] = is_active ? HUGE_VAL : 0;
         active |= std::uint64_t{is_active} << lane;
       }

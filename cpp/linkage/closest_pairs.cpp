@@ -31,6 +31,7 @@ constexpr auto kComesLater = [](const Candidate& a, const Candidate& b) {
 }  // namespace
 
 void merge_closest_pairs(Clusters& clusters, Merges& merges) {
+  if (clusters.count() == 1) return;
   std::vector<Candidate> queue;
   for (Id place = 0; const Neighbour found : clusters.first_neighbours()) {
     if (found.place != kNone) queue.push_back({found.distance, place, found.place, 0});

@@ -43,7 +43,7 @@ class Clusters {
   void merge(Id a, Id b) {
     unite(a, b);
     rows_[a] = kNone;
-    --count_;
+    if (--count_ % kMergesPerCheckpoint == 0) team_.checkpoint();
     team_.advance();
   }
 

@@ -73,7 +73,6 @@ void sort_by_height(Merges& merges, Team& team) {
 Matrix<double> linkage_matrix(const Merges& merges, bool squared, Team& team) {
   // Far enough ahead to hide a cache miss.
   constexpr Index kAhead = 16;
-  constexpr Index kMergesPerCheckpoint = 1 << 16;
   const Index count = std::ssize(merges);
   DisjointSets sets(count + 1);
   Array<std::uint32_t> cluster(count + 1);

@@ -19,6 +19,9 @@ struct Merge {
 };
 using Merges = Array<Merge>;
 
+// A few milliseconds' worth of the cheapest merges.
+inline constexpr Index kMergesPerCheckpoint = 1 << 14;
+
 // Raises each merge to the heights of its parts, which only rounding can put above it. Parts come
 // before their union, and a union is named by the row `b` of its merge.
 void lift_above_parts(Merges& merges);

@@ -143,7 +143,9 @@ void RowCache<T>::choose_batch(Id place) {
   offer(place, 1);
   const bool expected = std::ranges::find(expected_, place) != expected_.end();
   for (const Id next : expected_) offer(next, expected ? source_.batch : 0);
-  if (std::ssize(batch_) == source_.batch || latest_ == kNone) return;
+  // Neighbours of the latest row are a weaker guess, so they only fill up half a batch.
+  const Index wanted = round_up(std::ssize(batch_), ceil_div(source_.batch, 2));
+  if (std::ssize(batch_) == wanted || latest_ == kNone) return;
 
   const T *row = pool_.use(latest_), *bar = bar_unavailable_.data();
   found_.clear();
@@ -151,7 +153,7 @@ void RowCache<T>::choose_batch(Id place) {
     return simd::load(row + j) + simd::load(bar + j);
   }).append_to(found_);
   std::ranges::sort(found_, kIsNearer);
-  for (const Neighbour& near : found_) offer(near.place, source_.batch);
+  for (const Neighbour& near : found_) offer(near.place, wanted);
 }
 
 template <class T>

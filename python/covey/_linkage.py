@@ -170,7 +170,10 @@ def _link_around_zero_weights(
 
 
 def attach(tree: Floats, kept: Booleans, hosts: Integers) -> Floats:
-    """Extend the tree of the kept rows: each other row first joins its host, at height 0."""
+    """Extend the tree of the kept rows: each other row first joins its host, at height 0.
+
+    `hosts` are positions among the kept rows.
+    """
     n_rows, n_guests = len(kept), len(hosts)
     merges = np.zeros((n_rows - 1, 4))
     order = np.argsort(hosts, kind="stable")
