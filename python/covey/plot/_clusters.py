@@ -56,14 +56,15 @@ def clusters(X: Data, labels: Data, *, outliers: Data = None, ax: Axes | None = 
 
     ax = axes(ax)
     colours, area = palette(len(sizes)), float(np.clip(12_000 / len(shown), 2, 24))
-    ax.scatter(*points[~crossed].T, s=area, c=colours[codes[~crossed]], linewidths=0)
+    x, y = points.T
+    ax.scatter(x[~crossed], y[~crossed], s=area, c=colours[codes[~crossed]], linewidths=0)
     if len(sizes) <= _MOST_LEGEND_ENTRIES:
         for code, first in enumerate(shown[np.unique(codes, return_index=True)[1]]):
             name = np.asarray(labels, object)[first]
             ax.scatter([], [], s=24, color=colours[code], label=f"{name} ({sizes[code]:,})")
     if crossed.any():
         label = f"outliers ({outliers.sum():,})"
-        ax.scatter(*points[crossed].T, s=16, c="black", marker="x", linewidths=0.7, label=label)
+        ax.scatter(x[crossed], y[crossed], s=16, c="black", marker="x", linewidths=0.7, label=label)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
     ax.set(xlabel=names[0], ylabel=names[1])
