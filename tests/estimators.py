@@ -6,17 +6,9 @@ from sklearn.base import is_clusterer
 import covey
 from covey._base import Estimator
 
-
-def _public(name):
-    try:
-        return getattr(covey, name)
-    except ModuleNotFoundError:
-        return None
-
-
 ESTIMATORS = [
     value
-    for value in map(_public, covey.__all__)
+    for value in (getattr(covey, name) for name in covey.__all__)
     if isinstance(value, type) and issubclass(value, Estimator)
 ]
 CLUSTERERS = [kind for kind in ESTIMATORS if is_clusterer(kind())]

@@ -1,33 +1,54 @@
-"""Fast clustering with C++ kernels and a scikit-learn interface."""
+"""Fast clustering with C++ kernels and a scikit-learn interface.
+
+`covey.plot` and `covey.dask` need the extras of those names, and load on first use.
+"""
 
 from importlib import import_module
-from typing import Any
+from types import ModuleType
 
-from covey import metrics as metrics
+from covey import metrics
+from covey._agglomerative import AgglomerativeClustering
+from covey._consensus import ConsensusClustering
+from covey._forest import IsolationForest
+from covey._fuzzy import FuzzyCMeans
+from covey._isolation_kmeans import IsolationKMeans
+from covey._kernel_kmeans import KernelKMeans
+from covey._kmeans import KMeans
+from covey._linkage import linkage
+from covey._nonnegative import NonnegativeSubspaceClustering
+from covey._representation import self_representation
+from covey._runtime import show_config
+from covey._selection import Selection, select_k
+from covey._spectral import SpectralClustering
+from covey._structured_graph import StructuredGraphClustering
+from covey._subspace import SubspaceClustering
+from covey._symnmf import SymmetricNMF
+from covey._tree_cuts import cut_tree
 
-_MODULES = {
-    "AgglomerativeClustering": "_agglomerative",
-    "ConsensusClustering": "_consensus",
-    "FuzzyCMeans": "_fuzzy",
-    "IsolationForest": "_forest",
-    "IsolationKMeans": "_isolation_kmeans",
-    "KMeans": "_kmeans",
-    "KernelKMeans": "_kernel_kmeans",
-    "NonnegativeSubspaceClustering": "_nonnegative",
-    "SpectralClustering": "_spectral",
-    "StructuredGraphClustering": "_structured_graph",
-    "SubspaceClustering": "_subspace",
-    "SymmetricNMF": "_symnmf",
-    "cut_tree": "_tree_cuts",
-    "linkage": "_linkage",
-    "select_k": "_selection",
-    "self_representation": "_representation",
-    "show_config": "_runtime",
-}
-__all__ = list(_MODULES)
+__all__ = [
+    "AgglomerativeClustering",
+    "ConsensusClustering",
+    "FuzzyCMeans",
+    "IsolationForest",
+    "IsolationKMeans",
+    "KMeans",
+    "KernelKMeans",
+    "NonnegativeSubspaceClustering",
+    "Selection",
+    "SpectralClustering",
+    "StructuredGraphClustering",
+    "SubspaceClustering",
+    "SymmetricNMF",
+    "cut_tree",
+    "linkage",
+    "metrics",
+    "select_k",
+    "self_representation",
+    "show_config",
+]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(import_module(f"covey.{_MODULES[name]}"), name)
+def __getattr__(name: str) -> ModuleType:
+    if name not in ("dask", "plot"):
+        raise AttributeError(f"module 'covey' has no attribute {name!r}")
+    return import_module(f"covey.{name}")
