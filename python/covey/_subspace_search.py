@@ -39,7 +39,7 @@ _SPARSE_L1_RATIO = 0.9
 _LEAST_COVERAGE = 0.95
 # Cuts far below this count as equal, so that one nearly broken graph cannot overrule the rest.
 _LEAST_CUT = 1e-4
-# A partition of all rows ends the search if its regret is within this factor of the least.
+# A partition of all rows ends the search if its regret is no more than this.
 _GOOD_ENOUGH = 1.01
 _EIGENVECTOR_TOLERANCE = 3e-3
 
@@ -75,21 +75,25 @@ class Search(NamedTuple):
                 whole = self._on_all_rows(candidate, k)
                 finalists.append((whole, partition(whole, k, self.seed)))
                 regrets = _regrets(candidates, [f[1][rows] for f in finalists] + partitions, k)
-                if regrets[len(finalists) - 1] <= _GOOD_ENOUGH * regrets.min():
+                if regrets[len(finalists) - 1] <= _GOOD_ENOUGH:
                     return finalists[-1]
         return finalists[int(regrets[: len(finalists)].argmin())]
 
     def clearest(self, counts: Sequence[int]) -> tuple[Candidate, int]:
-        """The candidate, perhaps on a sample, and the count with the largest relative eigengap."""
-        most, job, scored = max(counts), self.dictionary.job.quiet(), []
-        for candidate in self._candidates(self._sample(most), _AXES, most):
+        """The count, of 2 or more, with the widest eigengaps, and the graph that shows it best."""
+        most, job = max(counts), self.dictionary.job.quiet()
+        candidates, gaps = self._candidates(self._sample(most), _AXES, most), []
+        for candidate in candidates:
             values = leading_eigenpairs(candidate.weights, most + 1, job, tolerance=ROUGH)[0]
-            scored += [(relative_eigengap(values, k), candidate, k) for k in counts]
-        return max(scored, key=lambda entry: entry[0])[1:]
+            # The first eigenvalue is always 1. Counting it favours 2 clusters on a noisy graph.
+            gaps.append([max(relative_eigengap(values[1:], k - 1), 0) for k in counts])
+        scores = np.log1p(gaps)
+        best = scores.mean(axis=0).argmax()
+        return candidates[scores[:, best].argmax()], counts[best]
 
     def partitions(self, counts: Sequence[int]) -> list[Integers]:
         """Labels for several numbers of clusters, from one graph."""
-        candidate = self.clearest([k for k in counts if k > 1] or counts)[0]
+        candidate = self.clearest([k for k in counts if k > 1] or [2])[0]
         if candidate.trial.dictionary is not self.dictionary:
             candidate = self._on_all_rows(candidate, max(counts))
         return [partition(candidate, k, self.seed) for k in counts]
