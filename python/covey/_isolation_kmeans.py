@@ -10,7 +10,7 @@ from covey._kmeans import CentreModel, warn_of_empty_clusters
 from covey._native import kernels
 from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
 from covey._runtime import Job
-from covey._sampling import Sampler
+from covey._sampling import Sampler, rows_for_clusters
 from covey._seeding import check_init
 from covey._table import LocalTable, Table
 from covey._trees import SAMPLE_SIZE, TREES, Trees, grow_trees
@@ -18,10 +18,6 @@ from covey._trimming import choose_limits, filter_threshold
 from covey._typing import Data, Floats, RandomState, Rows
 from covey._validation import check_fit_rows, check_weights
 
-# The rows that grow the forest and choose the filter. More would reveal smaller clusters, and
-# every candidate filter costs a k-means fit on them.
-_SAMPLE_ROWS = 16_384
-_SAMPLE_ROWS_A_CLUSTER = 40
 _AUTO_RUNS = 4
 
 
@@ -127,7 +123,7 @@ class IsolationKMeans(CentreModel):
         tree_rows = min(check_integer("max_samples", self.max_samples), table.n_rows)
         seed = draw_seed(self.random_state)
 
-        sample = table.sample(max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_CLUSTER * k, tree_rows), seed)
+        sample = table.sample(max(rows_for_clusters(k), tree_rows), seed)
         sampler = Sampler(sample.shape[0], None, seed, job)
         trees = grow_trees(sample, sampler, n_trees, tree_rows, self.n_features_in_)
         self.anomaly_scores_ = table.column(partial(_anomaly_scores, trees), np.float64)

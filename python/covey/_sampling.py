@@ -7,6 +7,11 @@ from covey._runtime import Job
 from covey._typing import Floats, Integers
 
 
+def rows_for_clusters(n_clusters: int) -> int:
+    """A sample to seed on. A larger one reveals smaller clusters, and slows each trial on it."""
+    return max(16_384, 40 * n_clusters)
+
+
 class Sampler:
     """Draws row numbers by weight. A row of zero weight is as good as removed.
 

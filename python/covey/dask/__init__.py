@@ -1,0 +1,14 @@
+"""Estimators for Dask arrays and frames, on any scheduler: `pip install covey[dask]`.
+
+Each takes the parameters of its namesake in `covey`, and runs the same kernels on each block.
+"""
+
+try:
+    import dask.array  # noqa: F401
+except ImportError as error:
+    raise ImportError("covey.dask needs Dask: pip install 'covey[dask]'") from error
+
+from covey.dask._estimators import FuzzyCMeans, IsolationForest, IsolationKMeans, KMeans
+from covey.dask._lazy import predict
+
+__all__ = ["FuzzyCMeans", "IsolationForest", "IsolationKMeans", "KMeans", "predict"]

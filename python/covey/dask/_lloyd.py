@@ -1,0 +1,172 @@
+"""k-means with one pass over the blocks for each iteration, step for step as the local kernel."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from covey._centres import nearest_centre, nearest_labels, on_one_scale
+from covey._lloyd import Clustering, Totals, block_totals
+from covey._native import kernels
+from covey._runtime import Job
+from covey._sampling import rows_for_clusters
+from covey._scaling import rescaled, safe_scale, unit_rows
+from covey._seeding import Init, seed_centres, weighted_rows
+from covey._table import LocalTable
+from covey._typing import Floats, Rows
+from covey.dask._table import DaskTable, stacked
+
+Cluster = Callable[[LocalTable], Floats]
+"""Finds centres for rows that fit the client."""
+
+
+class ClusteringTable(DaskTable):
+    """A `covey._table.Table`."""
+
+    def kmeans(self, n_clusters: int, **options: Any) -> tuple[Clustering, Floats]:
+        def cluster(sample: LocalTable) -> Floats:
+            return sample.kmeans(n_clusters, **options)[0].centres
+
+        start = starting_centres(self, n_clusters, options["init"], options["seed"], cluster)
+        return lloyd(self, start, options["max_iter"], options["tol"])
+
+
+def starting_centres(table: DaskTable, k: int, init: Init, seed: int, cluster: Cluster) -> Floats:
+    """The given or interpolated centres, else those that `cluster` finds on a sample."""
+    if not isinstance(init, str):
+        return init
+    if init == "interpolate":
+        corners = np.repeat(table.reduce(_corners, _outer_corners), k, axis=0)
+        return seed_centres(corners, k, table.job, init=init)
+    return cluster(coreset(table, k, seed, cluster))
+
+
+def coreset(table: DaskTable, k: int, seed: int, cluster: Cluster) -> LocalTable:
+    """A weighted sample that holds small, far clusters too.
+
+    Half is drawn evenly, and half by squared distance from centres found on the first half. Each
+    row is weighted by the inverse of its chance.
+    """
+    size = rows_for_clusters(k)
+    even = table.pool(size, seed)
+    if table.n_rows <= size:
+        return even
+    rough = cluster(even)
+    squares = partial(_squares, rough, safe_scale(rough, table.job))
+    costs = table.weighted_by(table.column(squares, np.float64).persist())
+    if costs.n_rows == 0:
+        return even
+    rows = stacked([even.rows, costs.draw(size, seed + 1)])
+    chances = 1 / table.weight + squares(rows, table.job) / costs.weight
+    return LocalTable(rows, 1 / chances, table.job)
+
+
+def lloyd(table: DaskTable, start: Floats, max_iter: int, tol: float) -> tuple[Clustering, Floats]:
+    job = table.job
+    scale = safe_scale(start, job)
+    centres = rescaled(start, scale).astype(table.read.dtype)
+
+    def on_sphere(points: Floats) -> Floats:
+        return unit_rows(points, job) if table.read.spherical else points
+
+    centres = on_sphere(centres)
+    totals = table.reduce(partial(_totals, centres, scale), _added)
+    tolerance = tol * _mean_variance(totals, centres)
+    n_iter = 0
+    for _ in job.track(range(max_iter), "k-means", max_iter):
+        n_iter += 1
+        # Rows that cancel out have no mean direction.
+        filled = totals.weights > 0
+        movable = filled & totals.sums.any(axis=1) if table.read.spherical else filled
+        before, centres = centres, centres.copy()
+        centres[movable] = on_sphere(totals.sums[movable] / totals.weights[movable, None])
+        revived = not filled.all() and _revive(table, before, centres, filled, scale)
+        shift = np.sum(np.square(centres - before, dtype=np.float64))
+        if shift == 0:
+            break
+        totals = table.reduce(partial(_totals, centres, scale), _added)
+        if shift <= tolerance and not revived and totals.weights.all():
+            break
+    centres = rescaled(centres, 1 / scale)
+    labels = table.labels(centres)
+    return Clustering(centres, labels, totals.inertia / scale / scale, n_iter), totals.weights
+
+
+def _mean_variance(totals: Totals, centres: Floats) -> float:
+    """Moves the sum of squares from the centres to the clusters' means, and on to the whole's."""
+    weights = totals.weights[:, None]
+    means = totals.sums / np.where(weights > 0, weights, 1)
+    middle = totals.sums.sum(axis=0) / weights.sum()
+    squares = totals.inertia + np.sum(weights * ((means - middle) ** 2 - (means - centres) ** 2))
+    return float(squares / weights.sum() / centres.shape[1])
+
+
+def _revive(table: DaskTable, before: Floats, centres: Floats, filled: Any, scale: float) -> bool:
+    """Put each empty cluster's centre on the furthest row of another cluster."""
+    squares, rows = table.reduce(partial(_furthest, before, centres, scale), _furthest_of)
+    # The mean of equal rows may differ from them by rounding.
+    noise = np.sum((4 * np.finfo(centres.dtype).eps * centres.astype(np.float64)) ** 2, axis=1)
+    order = np.argsort(-squares, kind="stable")
+    donors = order[squares[order] > noise[order]]
+    empty = np.flatnonzero(~filled)[: len(donors)]
+    centres[empty] = rows[donors[: len(empty)]]
+    return len(empty) > 0
+
+
+def _counted(block: LocalTable, scale: float) -> tuple[Rows, Floats | None, float]:
+    rows, shares, unit = weighted_rows(block.rows, block.weights)
+    return rescaled(rows, scale), shares, unit
+
+
+def _totals(centres: Floats, scale: float, block: LocalTable) -> Totals:
+    rows, shares, unit = _counted(block, scale)
+    sums, weights, inertia = block_totals(rows, centres, block.job, weights=shares)
+    return Totals(sums * unit, weights * unit, inertia * unit)
+
+
+def _added(totals: list[Totals]) -> Totals:
+    sums, weights, inertias = zip(*totals, strict=True)
+    return Totals(np.sum(sums, axis=0), np.sum(weights, axis=0), sum(inertias))
+
+
+def _furthest(
+    before: Floats, after: Floats, scale: float, block: LocalTable
+) -> tuple[Floats, Floats]:
+    """Of each cluster under `before`, the row furthest from its centre in `after`, and how far."""
+    rows = _counted(block, scale)[0]
+    labels = nearest_labels(rows, before, block.job)
+    scaled, after, inner = on_one_scale(rows, after, block.job)
+    squares = kernels.kmeans.assigned_distances(scaled, after, labels, block.job) / inner / inner
+    order = np.argsort(-squares, kind="stable")
+    present, first = np.unique(labels[order], return_index=True)
+    furthest, points = np.zeros(len(after)), np.zeros_like(after)
+    furthest[present], points[present] = squares[order[first]], _dense(rows[order[first]])
+    return furthest, points
+
+
+def _furthest_of(results: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    squares, rows = map(np.array, zip(*results, strict=True))
+    best = squares.argmax(axis=0), np.arange(squares.shape[1])
+    return squares[best], rows[best]
+
+
+def _corners(block: LocalTable) -> Floats:
+    rows = _counted(block, 1)[0]
+    return np.array([_dense(rows.min(axis=0)), _dense(rows.max(axis=0))])
+
+
+def _outer_corners(corners: list[Floats]) -> Floats:
+    return np.array([np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))])
+
+
+def _squares(centres: Floats, scale: float, rows: Rows, job: Job) -> Floats:
+    with np.errstate(over="ignore"):
+        squares = nearest_centre(rescaled(rows, scale), rescaled(centres, scale), job)[1]
+    # Even summed over all rows, and times a weight of zero, these must stay finite.
+    return np.fmin(squares, 1e200)
+
+
+def _dense(rows: Rows) -> Rows:
+    return rows.toarray() if sp.issparse(rows) else rows

@@ -1,0 +1,227 @@
+"""Weighted rows in Dask blocks. Only samples and totals reach the client."""
+
+# Dask leaves its functions untyped.
+# mypy: allow-untyped-calls
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
+
+from covey._centres import nearest_labels
+from covey._runtime import Job, make_job
+from covey._sampling import Sampler
+from covey._scaling import unit_rows
+from covey._table import Column, LocalTable
+from covey._typing import Data, Floats, Integers, Rows
+from covey._validation import check_rows, check_weights
+from covey.dask._blocks import Blocks, is_lazy
+from covey.dask._lazy import stand_in
+
+Draw: TypeAlias = Integers | tuple[int, int] | None
+"""What to take from a block: given rows, a count by weight with a seed, or all that count."""
+
+
+class Reader(NamedTuple):
+    """How a task validates its block."""
+
+    dtype: Any
+    n_jobs: int | None
+    sparse: bool
+    allow_nan: bool
+    spherical: bool
+
+    def __call__(self, block: Any, weights: Any = None) -> LocalTable | None:
+        """None for a block without a row of positive weight."""
+        weights = None if weights is None else _checked_weights(weights, block.shape[0])
+        if block.shape[0] == 0 or (weights is not None and not weights.any()):
+            return None
+        # Made in the task, so that it has the threads which that worker is allowed.
+        job = make_job(self.n_jobs)
+        rows = check_rows(block, job, sparse=self.sparse, allow_nan=self.allow_nan)
+        rows = rows.astype(self.dtype, copy=False)
+        return LocalTable(
+            unit_rows(rows, job, metric="cosine") if self.spherical else rows, weights, job
+        )
+
+
+@dataclass(frozen=True)
+class DaskTable:
+    blocks: Blocks
+    weights: Blocks | None
+    read: Reader
+    job: Job
+
+    @classmethod
+    def of(
+        cls, estimator: Any, X: Data, sample_weight: Data, *, fit: bool, spherical: bool = False
+    ) -> Self:
+        """Records the features on the estimator for a `fit`, and otherwise checks them."""
+        row = stand_in(X)
+        validate_data(estimator, row, reset=fit, skip_check_array=True)
+        accepts = estimator.__sklearn_tags__().input_tags
+        dtype = np.asarray(row).dtype
+        read = Reader(dtype, estimator.n_jobs, accepts.sparse, accepts.allow_nan, spherical)
+        job = estimator._job()
+        blocks = Blocks.of(X).sized()
+        if not any(blocks.sizes):
+            raise ValueError("X has 0 samples: at least one is needed")
+        table = cls(blocks, _aligned(sample_weight, blocks), read, job)
+        if table.n_rows == 0:
+            raise ValueError("sample_weight is zero for every row: at least one must be positive")
+        return table
+
+    @property
+    def n_rows(self) -> int:
+        return int(self._masses[:, 0].sum())
+
+    @property
+    def weight(self) -> float:
+        return float(self._masses[:, 1].sum())
+
+    @cached_property
+    def _masses(self) -> Floats:
+        """Each block's count of positive weights, and their sum."""
+        if self.weights is None:
+            return np.array([self.blocks.sizes] * 2, dtype=float).T
+        return np.array(self.weights.each(partial(_mass, self.blocks.sizes)), dtype=float)
+
+    def reduce(
+        self, function: Callable[[LocalTable], Any], merge: Callable[[list[Any]], Any]
+    ) -> Any:
+        """Merge the function's results on the blocks that have rows of positive weight."""
+        task, merged = partial(_on_rows, self.read, function), partial(_merge_present, merge)
+        return self.blocks.reduce(task, merged, *self.weights_if_any())
+
+    def pool(self, size: int, seed: int) -> LocalTable:
+        """At most `size` rows that stand for all. They are all, with their weights, if so few."""
+        if self.n_rows > size:
+            return LocalTable(self.draw(size, seed), None, self.job)
+        rows, weights = self._fetch([None] * len(self._masses))
+        return LocalTable(rows, None if self.weights is None else weights, self.job)
+
+    def draw(self, size: int, seed: int) -> Rows:
+        """Without weights, the rows that a local table draws. With them, rows may repeat."""
+        counts, masses = self._masses.T
+        if self.weights is not None:
+            shares = np.random.default_rng(seed).multinomial(size, masses / masses.sum())
+            return self._fetch([(int(share), seed) for share in shares])[0]
+        starts = (np.cumsum(counts) - counts).astype(np.int64)
+        rows = Sampler(self.n_rows, None, seed, self.job).sample(size)
+        parts = np.split(rows, np.searchsorted(rows, starts[1:]))
+        return self._fetch([part - start for part, start in zip(parts, starts, strict=True)])[0]
+
+    def sample(self, size: int, seed: int) -> Rows:
+        return self.pool(size, seed).sample(size, seed)
+
+    def column(self, function: Callable[[Rows, Job], Any], dtype: Any, *width: int) -> Column:
+        like = np.empty((0, *width), dtype)
+        return self.blocks.array(partial(_values, self.read, function, like), like)
+
+    def extent(self, column: Column) -> tuple[float, float]:
+        ends = np.array(Blocks.of(column).each(_extent, *self.weights_if_any()))
+        return float(ends[:, 0].min()), float(ends[:, 1].max())
+
+    def without(self, mask: Column) -> Self:
+        # A byte a row saves finding the mask again in every pass.
+        return self.weighted_by((~mask).persist())
+
+    def weighted_by(self, factors: Column) -> Self:
+        if self.weights is not None:
+            factors = self.weights.array(_product, np.empty(0), Blocks.of(factors))
+        return replace(self, weights=Blocks.of(factors))
+
+    def labels(self, centres: Floats) -> Column:
+        return self.column(partial(_labels, centres), np.int32)
+
+    def weights_if_any(self) -> list[Blocks]:
+        return [] if self.weights is None else [self.weights]
+
+    def _fetch(self, draws: list[Draw]) -> tuple[Rows, Floats]:
+        found = self.blocks.each(partial(_take, self.read, draws), *self.weights_if_any())
+        rows, weights = zip(*(part for part in found if part is not None), strict=True)
+        return stacked(rows), np.hstack(weights)
+
+
+def stacked(parts: Any) -> Rows:
+    return sp.vstack(parts, format="csr") if any(map(sp.issparse, parts)) else np.vstack(parts)
+
+
+def _aligned(sample_weight: Data, rows: Blocks) -> Blocks | None:
+    """The weights, in the blocks of the rows."""
+    if sample_weight is None:
+        return None
+    n_rows = int(sum(rows.sizes))
+    if not is_lazy(sample_weight):
+        return Blocks.of(da.from_array(check_weights(sample_weight, n_rows), chunks=(rows.sizes,)))
+    if sample_weight.ndim != 1:
+        raise ValueError(f"sample_weight has {sample_weight.ndim} dimensions, expected 1")
+    weights = Blocks.of(sample_weight).sized()
+    if sum(weights.sizes) != n_rows:
+        raise ValueError(f"sample_weight has shape ({sum(weights.sizes)},), expected ({n_rows},)")
+    if weights.sizes == rows.sizes:
+        return weights
+    return Blocks.of(weights.array(_product, np.empty(0)).rechunk((rows.sizes,)))
+
+
+def _checked_weights(block: Any, n_rows: float) -> Floats:
+    """A block may be all zero, where the whole may not."""
+    weights = np.asarray(block, dtype=np.float64)
+    if weights.any():
+        check_weights(weights, int(n_rows))
+    return weights
+
+
+def _mass(sizes: tuple[float, ...], number: int, block: Any) -> tuple[int, float]:
+    weights = _checked_weights(block, sizes[number])
+    return int(np.count_nonzero(weights)), float(weights.sum())
+
+
+def _product(number: int, block: Any, factors: Any = 1) -> Any:
+    return np.asarray(block, dtype=np.float64) * factors
+
+
+def _extent(number: int, values: Floats, weights: Any = None) -> tuple[float, float]:
+    counted = True if weights is None else np.asarray(weights) > 0
+    return values.min(where=counted, initial=math.inf), values.max(where=counted, initial=-math.inf)
+
+
+def _on_rows(read: Reader, function: Callable[[LocalTable], Any], number: int, *blocks: Any) -> Any:
+    table = read(*blocks)
+    return None if table is None else function(table)
+
+
+def _merge_present(merge: Callable[[list[Any]], Any], results: list[Any]) -> Any:
+    present = [result for result in results if result is not None]
+    return merge(present) if present else None
+
+
+def _values(
+    read: Reader, function: Callable[[Rows, Job], Any], like: Any, number: int, block: Any
+) -> Any:
+    table = read(block)
+    return like if table is None else function(table.rows, table.job)
+
+
+def _labels(centres: Floats, rows: Rows, job: Job) -> Integers:
+    return nearest_labels(rows, centres, job)
+
+
+def _take(read: Reader, draws: list[Draw], number: int, *blocks: Any) -> tuple[Rows, Any] | None:
+    table, draw = read(*blocks), draws[number]
+    if table is None:
+        return None
+    weights = np.ones(table.rows.shape[0]) if table.weights is None else table.weights
+    if draw is None:
+        draw = np.flatnonzero(weights)
+    elif isinstance(draw, tuple):
+        count, seed = draw
+        rng = np.random.default_rng([seed, number])
+        draw = rng.choice(len(weights), count, p=weights / weights.sum())
+    return table.rows[draw], weights[draw]
