@@ -31,7 +31,16 @@ def awkward_rows(kind, n, d, dtype):
     return variants[kind]().astype(dtype)
 
 
-KINDS = ["plain", "offset", "far groups", "one wide feature", "heavy tails", "ties", "near ties", "duplicates"]
+KINDS = [
+    "plain",
+    "offset",
+    "far groups",
+    "one wide feature",
+    "heavy tails",
+    "ties",
+    "near ties",
+    "duplicates",
+]
 
 
 def assert_nearest(X, centres, labels):
@@ -97,3 +106,13 @@ def test_damaged_arguments_are_refused(container):
             nearest_labels(X, centres, JOB)
     with pytest.raises(ValueError, match="out of range"):
         kernels.kmeans.assigned_distances(X, np.ones((2, 3)), np.int32([0, 1, 2, 0]), JOB)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize(("d", "k"), [(3, 1), (3, 5), (100, 90)])
+@pytest.mark.parametrize("function", [nearest_labels, centre_distances])
+def test_the_search_itself_notices_values_that_are_not_finite(function, dtype, value, d, k):
+    X = blobs(999, d, 5, 1, dtype)[0]
+    X[998, 2] = value
+    with pytest.raises(ValueError, match="in column 2, first at row 998"):
+        function(X, X[:k], JOB)

@@ -30,7 +30,8 @@ void bind_rows(py::module_& module) {
 
   module.def("nearest_centres", [](Rows rows, Centres centres, const Job& job) {
     require_centres(rows, centres);
-    return run(job, [&](Team& team) { return nearest_centres(rows, centres, team); });
+    auto found = run(job, [&](Team& team) { return nearest_centres(rows, centres, team); });
+    return py::make_tuple(std::move(found.labels), found.finite);
   });
   module.def("assigned_distances", [](Rows rows, Centres centres, Labels labels, const Job& job) {
     require_centres(rows, centres);
@@ -40,7 +41,7 @@ void bind_rows(py::module_& module) {
   module.def("plus_plus", [](Rows rows, Weights weights, Index clusters, Index runs,
                              std::uint64_t seed, const Job& job) {
     require_rows(rows, weights);
-    require(clusters > 0 && runs > 0, "there must be at least one cluster and one run");
+    require(clusters > 0 && clusters < INT32_MAX && runs > 0, "there must be clusters and runs");
     return run(job,
                [&](Team& team) { return plus_plus<T>(rows, weights, clusters, runs, seed, team); });
   });

@@ -7,11 +7,12 @@
 namespace covey {
 
 template <class Rows, class T>
-Array<Label> nearest_centres(Rows rows, MatrixView<const T> centres, Team& team) {
+Assignment nearest_centres(Rows rows, MatrixView<const T> centres, Team& team) {
   Search<Rows, T> search(rows, team);
   search.expect(centres.rows, false);
   search.set_centres(centres);
   Array<Label> labels(rows.rows);
+  std::atomic<bool> finite = true;
   team.begin_stage("assigning", rows.rows);
   team.for_blocks(rows.rows, query_rows(rows.rows, team), search.nanoseconds(centres.rows),
                   [&](Index begin, Index end, int worker) {
@@ -19,9 +20,13 @@ Array<Label> nearest_centres(Rows rows, MatrixView<const T> centres, Team& team)
                     std::iota(buffer.picks, buffer.picks + (end - begin), 0);
                     search.find(buffer.query(begin, end - begin), worker);
                     std::copy_n(buffer.labels, end - begin, &labels[begin]);
+                    int undefined = 0;
+                    for (Index i = 0; i < end - begin; ++i)
+                      undefined |= std::isnan(buffer.slack[i]);
+                    if (undefined) finite = false;
                     team.advance(end - begin);
                   });
-  return labels;
+  return {std::move(labels), finite};
 }
 
 template <class Rows, class T>
@@ -52,7 +57,7 @@ Matrix<T> centre_distances(CsrView<T> rows, MatrixView<const T> centres, Team& t
 }
 
 #define COVEY_INSTANTIATE(Rows, T)                                                             \
-  template Array<Label> nearest_centres(Rows, MatrixView<const T>, Team&);                     \
+  template Assignment nearest_centres(Rows, MatrixView<const T>, Team&);                       \
   template Array<double> assigned_distances(Rows, MatrixView<const T>, std::span<const Label>, \
                                             Team&);
 COVEY_FOR_ALL_ROWS(COVEY_INSTANTIATE)

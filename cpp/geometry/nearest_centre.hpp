@@ -11,9 +11,15 @@ using Label = std::int32_t;
 template <class T>
 using DenseRows = MatrixView<const T>;
 
+struct Assignment {
+  Array<Label> labels;
+  // False if a dense row holds NaN or infinity, or overflows. That spares callers a pass to check.
+  bool finite = true;
+};
+
 // Ties go to the lower index. `Rows` is DenseRows<T> or CsrView<T>.
 template <class Rows, class T>
-Array<Label> nearest_centres(Rows rows, MatrixView<const T> centres, Team& team);
+Assignment nearest_centres(Rows rows, MatrixView<const T> centres, Team& team);
 
 // The squared distance from each row to the centre that its label names.
 template <class Rows, class T>

@@ -20,7 +20,54 @@ COVEY_INLINE Floats centred(const T* row, const T* origin, Index feature, Index 
   }
 }
 
+template <int Width, class Step>
+[[gnu::noinline]] void multiply_panels(Step step, const CodedCentres& centres, CodePanels panels,
+                                       Word* products) {
+  const Index words = panels.words, stride = panels[1] - panels[0];
+  const MatrixView<const Word> left = centres.words.view();
+  const Word* biases = centres.biases.data();
+  for (Index j = 0; j < left.rows; j += kCodedCentresATile) {
+    Words sums[kCodedCentresATile][Width];
+    COVEY_UNROLL
+    for (int c = 0; c < kCodedCentresATile; ++c) {
+      COVEY_UNROLL
+      for (int w = 0; w < Width; ++w) sums[c][w] = simd::broadcast(biases[j + c]);
+    }
+    Index word = 0;
+    do {
+      Words rows[Width];
+      COVEY_UNROLL
+      for (int w = 0; w < Width; ++w)
+        rows[w] = simd::load(panels.data + w * stride + word * kCodeLanes);
+      COVEY_UNROLL
+      for (int c = 0; c < kCodedCentresATile; ++c) {
+        const Words centre = simd::broadcast(left(j + c, word));
+        COVEY_UNROLL
+        for (int w = 0; w < Width; ++w) sums[c][w] = step(sums[c][w], centre, rows[w]);
+      }
+    } while (++word < words);
+    COVEY_UNROLL
+    for (int w = 0; w < Width; ++w) {
+      COVEY_UNROLL
+      for (int c = 0; c < kCodedCentresATile; ++c) {
+        simd::store(products + (w * left.rows + j + c) * kCodeLanes, sums[c][w]);
+      }
+    }
+  }
+}
+
 }  // namespace
+
+void multiply_codes(const CodedCentres& centres, CodePanels panels, Index count, Word* products) {
+  const Index stride = centres.words.rows * kCodeLanes;
+  simd::with_byte_products([&](auto step) {
+    Index p = 0;
+    for (; p + kTilePanels <= count; p += kTilePanels) {
+      multiply_panels<kTilePanels>(step, centres, panels.from(p), products + p * stride);
+    }
+    for (; p < count; ++p) multiply_panels<1>(step, centres, panels.from(p), products + p * stride);
+  });
+}
 
 template <class T>
 Coder<T>::Coder(DenseRows<T> sample, Team& team) : origin_(sample.cols, 0), scratch_(team.size()) {

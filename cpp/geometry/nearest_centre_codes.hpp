@@ -29,6 +29,7 @@ struct CodePanels {
   Index words;
 
   Word* operator[](Index p) const { return data + p * (words + kCodeFields) * kCodeLanes; }
+  CodePanels from(Index p) const { return {(*this)[p], words}; }
   simd::Vec<float> field(Index p, CodeField field) const {
     return (simd::Vec<float>)simd::load((*this)[p] + (words + field) * kCodeLanes);
   }
@@ -71,42 +72,9 @@ struct CodedCentres {
   void assign(const Coder<T>& coder, MatrixView<const T> centres, Team& team);
 };
 
-// Calls sink(j, p, products) for each padded centre j and the Width panels from `first` on.
-template <int Width, class Step, class Sink>
-COVEY_INLINE void for_code_products(Step step, const CodedCentres& centres, CodePanels panels,
-                                    Index first, Sink&& sink) {
-  const Index words = panels.words, stride = panels[1] - panels[0];
-  const Word* right = panels[first];
-  const MatrixView<const Word> left = centres.words.view();
-  const Word* biases = centres.biases.data();
-  for (Index j = 0; j < left.rows; j += kCodedCentresATile) {
-    simd::Vec<Word> sums[kCodedCentresATile][Width];
-    COVEY_UNROLL
-    for (int c = 0; c < kCodedCentresATile; ++c) {
-      COVEY_UNROLL
-      for (int w = 0; w < Width; ++w) sums[c][w] = simd::broadcast(biases[j + c]);
-    }
-    Index word = 0;
-    do {
-      simd::Vec<Word> rows[Width];
-      COVEY_UNROLL
-      for (int w = 0; w < Width; ++w) rows[w] = simd::load(right + w * stride + word * kCodeLanes);
-      COVEY_UNROLL
-      for (int c = 0; c < kCodedCentresATile; ++c) {
-        const auto centre = simd::broadcast(left(j + c, word));
-        COVEY_UNROLL
-        for (int w = 0; w < Width; ++w) sums[c][w] = step(sums[c][w], centre, rows[w]);
-      }
-    } while (++word < words);
-    COVEY_UNROLL
-    for (int w = 0; w < Width; ++w) {
-      COVEY_UNROLL
-      for (int c = 0; c < kCodedCentresATile; ++c) {
-        sink(j + c, first + w, __builtin_convertvector(sums[c][w], simd::Vec<float>));
-      }
-    }
-  }
-}
+// Writes the products of the codes of `count` panels with those of each padded centre: one vector a
+// centre, panel after panel. It is apart from what follows, so that its sums get the registers.
+void multiply_codes(const CodedCentres& centres, CodePanels panels, Index count, Word* products);
 
 // A rough time for one pair of codes.
 inline double coded_pair_nanoseconds(Index features) {

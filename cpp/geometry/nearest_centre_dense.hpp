@@ -11,7 +11,7 @@ namespace covey {
 template <class T>
 class DenseSearch {
  public:
-  DenseSearch(DenseRows<T> rows, Team& team) : rows_(rows), team_(team), panels_(team.size()) {}
+  DenseSearch(DenseRows<T> rows, Team& team) : rows_(rows), team_(team), workers_(team.size()) {}
 
   // Prepares for one or for `many` searches among this many centres.
   void expect(Index centres, bool many) {
@@ -53,8 +53,12 @@ class DenseSearch {
   }
 
  private:
+  struct alignas(kCacheLine) Worker {
+    Panels<T> panels;
+  };
+
   void find_directly(Query query, int worker) {
-    search_directly(rows_, centres_, cutoff_, query, panels_[worker], team_);
+    search_directly(rows_, centres_, cutoff_, query, workers_[worker].panels, team_);
   }
 
   DenseRows<T> rows_;
@@ -62,7 +66,7 @@ class DenseSearch {
   MatrixView<const T> centres_;
   Cutoff<T> cutoff_{kNoCutoff, 0};
   std::optional<Screen<T>> screen_;
-  std::vector<Panels<T>> panels_;  // by worker
+  std::vector<Worker> workers_;
 };
 
 }  // namespace covey

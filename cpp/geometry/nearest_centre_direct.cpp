@@ -7,8 +7,9 @@ namespace {
 constexpr int kCentresATile = 4;
 
 template <int Width, class T>
-void search_panels(const Panels<T>& panels, Index first_panel, MatrixView<const T> centres,
-                   Cutoff<T> cutoff, Query query) {
+[[gnu::noinline]] void search_panels(const Panels<T>& panels, Index first_panel,
+                                     const MatrixView<const T>& centres, Cutoff<T> cutoff,
+                                     const Query& query) {
   TwoLowest<T> lowest[Width];
   COVEY_UNROLL
   for (auto& lanes : lowest) lanes.start(simd::broadcast(cutoff.squared), cutoff.label);
@@ -41,7 +42,10 @@ void search_directly(DenseRows<T> rows, MatrixView<const T> centres, Cutoff<T> c
   for (Index begin = 0; begin < query.count; begin += kGroup) {
     if (centres.size() >= kLongSearch) team.checkpoint();
     const Query group = query.part(begin, kGroup);
-    panels.assign([&](Index i) { return rows.row(group.row(i)); }, group.count, rows.cols);
+    panels.resize(group.count, rows.cols);
+    for (Index p = 0; p < panels.count(); ++p) {
+      gather_panel(rows, group.part(p * simd::kLanes<T>, kGroup), panels.panel(p));
+    }
     if (rows.cols * sizeof(T) >= kCacheLine)
       prefetch_rows(rows, query.part(begin + group.count, kGroup));
     if (panels.count() == kTilePanels) {

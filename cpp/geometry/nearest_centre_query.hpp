@@ -7,8 +7,8 @@
 #include <cmath>
 #include <limits>
 
-#include "base/simd.hpp"
 #include "geometry/nearest_centre.hpp"
+#include "geometry/tiles.hpp"
 
 namespace covey {
 
@@ -43,11 +43,36 @@ COVEY_INLINE void prefetch_row(MatrixView<const T> rows, Index i) {
   const Index last = std::min<Index>(rows.cols * sizeof(T), kMostBytes) - 1;
   for (Index at = 0; at < last; at += kCacheLine) __builtin_prefetch(bytes + at, 0, 2);
   __builtin_prefetch(bytes + last, 0, 2);
+  // GCC drops calls to a function that only prefetches.
+  __asm__ __volatile__("");
 }
 
 template <class T>
 COVEY_INLINE void prefetch_rows(MatrixView<const T> rows, Query query) {
   for (Index i = 0; i < query.count; ++i) prefetch_row(rows, query.row(i));
+}
+
+// Packs a query's first vector of rows, one row a lane. Lanes past the last row repeat it.
+template <class T>
+[[gnu::flatten, gnu::noinline]] void gather_panel(const MatrixView<const T>& rows,
+                                                  const Query& query, T* panel) {
+  constexpr int kLanes = simd::kLanes<T>;
+  const Index features = rows.cols;
+  const T* first = rows.row(query.first);
+  std::int32_t padded[kLanes];
+  const std::int32_t* picks = query.picks;
+  if (query.count < kLanes) {
+    simd::store_as(padded, simd::broadcast<simd::Int<T>>(picks[query.count - 1]));
+    std::copy_n(picks, query.count, padded);
+    picks = padded;
+  }
+  const auto pack = [&](Index width) {
+    pack_panel([=](int lane) { return first + picks[lane] * features; }, kLanes, width, panel,
+               kLanes);
+  };
+  // Knowing that few columns are wanted, the compiler drops most of the transposition.
+  if (features <= kLanes / 4) return pack(std::min<Index>(features, kLanes / 4));
+  pack(features);
 }
 
 struct QueryBuffer {

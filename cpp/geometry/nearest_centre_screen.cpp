@@ -72,58 +72,65 @@ void Screen<T>::set_centres(MatrixView<const T> centres, Cutoff<T> cutoff) {
 }
 
 template <class T>
-void Screen<T>::load(Query group, CodePanels panels, int worker) {
-  for (Index i = 0; i < group.count; i += kCodeLanes) {
-    Word* panel = panels[i / kCodeLanes];
+void Screen<T>::screen(Query group, Word* products, Trial* trials, int worker) {
+  const CodePanels panels{workers_[worker].panels.data(), code_words(rows_.cols)};
+  const Index count = ceil_div(group.count, kCodeLanes);
+  for (Index p = 0; p < count; ++p) {
+    const Query part = trials[p].query = group.part(p * kCodeLanes, kCodeLanes);
     if (codes_.rows > 0) {
-      pack_panel([&](int lane) { return codes_.row(group.row(i + lane)); }, group.count - i,
-                 codes_.cols, panel, kCodeLanes);
+      gather_panel(codes_.cview(), part, panels[p]);
     } else {
-      coder_.code([&](Index lane) { return rows_.row(group.row(i + lane)); }, group.count - i, 127,
-                  panel, worker);
+      coder_.code([&](Index lane) { return rows_.row(part.row(lane)); }, part.count, 127, panels[p],
+                  worker);
     }
   }
+  multiply_codes(coded_, panels, count, products);
+  for (Index p = 0; p < count; ++p) {
+    Trial& trial = trials[p];
+    trial.lowers = products + p * coded_.words.rows * kCodeLanes;
+    bound(panels.from(p), trial);
+    decide(trial);
+    simd::for_each_bit(trial.open, [&](int lane) { prefetch_row(rows_, trial.query.row(lane)); });
+  }
 }
 
+// Turns the products into lower bounds, in place.
 template <class T>
-template <int Width, class Step>
-void Screen<T>::bound(Step step, CodePanels panels, Index first, float* lowers,
-                      Verdict* verdicts) const {
-  TwoLowest<float> lowest[Width];
-  Floats steps[Width], errors[Width], lengths[Width];
-  for (int w = 0; w < Width; ++w) {
-    lowest[w].start(simd::broadcast(kInfinity), 0);
-    steps[w] = panels.field(first + w, kStep);
-    errors[w] = panels.field(first + w, kError);
-    lengths[w] = simd::sqrt(panels.field(first + w, kCodedLength));
-  }
+void Screen<T>::bound(CodePanels panel, Trial& trial) const {
+  const Floats step = panel.field(0, kStep), error = panel.field(0, kError);
+  const Floats coded_length = simd::sqrt(panel.field(0, kCodedLength));
   const MatrixView<const float> terms = terms_.view();
-  for_code_products<Width>(step, coded_, panels, first, [&](Index j, Index p, Floats products) {
-    const Index w = p - first;
-    const Floats base =
-        terms(kOwn, j) - errors[w] * terms(kByError, j) - lengths[w] * terms(kByLength, j);
-    const Floats lower = base + products * terms(kByProduct, j) * steps[w];
-    simd::store(lowers + j * kGroup + p * kCodeLanes, lower);
-    lowest[w].offer(lower, j);
-  });
-  for (int w = 0; w < Width; ++w) {
-    const auto term = [&](Term which) {
-      return simd::gather_padded(terms.row(which), centres_.rows, lowest[w].label);
-    };
-    const Floats length = panels.field(first + w, kLength), low = length * (1 - rounding_);
-    const Floats by_error = term(kByError);
-    const Floats width = 2 * (errors[w] * by_error + lengths[w] * term(kByLength)) +
-                         2 * rounding_ * (length + by_error * by_error / 4);
-    const Floats nearest = low + lowest[w].first;
-    verdicts[first + w] = {lowest[w].label, simd::max(nearest, Floats{}),
-                           length < kLongest ? nearest + width : simd::broadcast(kInfinity),
-                           simd::max(low + lowest[w].second, Floats{})};
+  Word* lowers = trial.lowers;
+  TwoLowest<float> lowest;
+  lowest.start(simd::broadcast(kInfinity), 0);
+  for (Index first = 0, end = coded_.words.rows; first < end; first += kCodedCentresATile) {
+    COVEY_UNROLL
+    for (int c = 0; c < kCodedCentresATile; ++c) {
+      const Index j = first + c;
+      const Floats product = simd::load_as<float>(lowers + j * kCodeLanes) * step;
+      const Floats lower = terms(kOwn, j) - error * terms(kByError, j) -
+                           coded_length * terms(kByLength, j) + product * terms(kByProduct, j);
+      simd::store(lowers + j * kCodeLanes, (simd::Vec<Word>)lower);
+      lowest.offer(lower, j);
+    }
   }
+  const auto term = [&](Term which) {
+    return simd::gather_padded(terms.row(which), centres_.rows, lowest.label);
+  };
+  const Floats length = trial.length = panel.field(0, kLength), low = length * (1 - rounding_);
+  const Floats by_error = term(kByError);
+  const Floats width = 2 * (error * by_error + coded_length * term(kByLength)) +
+                       2 * rounding_ * (length + by_error * by_error / 4);
+  const Floats nearest = low + lowest.first;
+  trial.verdict = {lowest.label, simd::max(nearest, Floats{}),
+                   length < kLongest ? nearest + width : simd::broadcast(kInfinity),
+                   simd::max(low + lowest.second, Floats{})};
 }
 
-// Writes the answers, and returns the lanes that stay open.
+// Writes the answers, and notes the lanes that stay open.
 template <class T>
-std::uint64_t Screen<T>::decide(const Verdict& verdict, Query part) const {
+void Screen<T>::decide(Trial& trial) const {
+  const Verdict& verdict = trial.verdict;
   const float rounding = rounding_ / 2;
   const Floats cutoff = simd::broadcast(static_cast<float>(cutoff_.squared));
   auto label = verdict.label;
@@ -134,14 +141,17 @@ std::uint64_t Screen<T>::decide(const Verdict& verdict, Query part) const {
     label = is_beyond ? simd::broadcast(cutoff_.label) : label;
     slack = is_beyond ? beyond : slack;
   }
-  simd::store(part.labels, label);
-  simd::store(part.slack, slack);
-  return spent_lanes(slack, part.count);
+  simd::store(trial.query.labels, label);
+  simd::store(trial.query.slack, slack);
+  trial.open = spent_lanes(slack, trial.query.count);
 }
 
 template <class T>
-void Screen<T>::recheck(Verdict& verdict, std::uint64_t lanes, Query part, Floats length,
-                        const float* lowers, Worker& own) const {
+void Screen<T>::recheck(Trial& trial, Worker& own) const {
+  Verdict& verdict = trial.verdict;
+  const Query part = trial.query;
+  const Word* lowers = trial.lowers;
+  const std::uint64_t lanes = trial.open & simd::less_bits(verdict.high, simd::broadcast(kLongest));
   const auto distance = [&](int lane, Index j) {
     return static_cast<float>(
         squared_distance(rows_.row(part.row(lane)), centres_.row(j), rows_.cols));
@@ -156,7 +166,7 @@ void Screen<T>::recheck(Verdict& verdict, std::uint64_t lanes, Query part, Float
 
   // A measured distance rules out more centres than its upper bound did.
   const auto open = (simd::broadcast(Label(lanes)) & (1 << simd::iota<Label>())) != 0;
-  const Floats low = length * (1 - rounding_);
+  const Floats low = trial.length * (1 - rounding_);
   const Floats limit =
       open ? simd::load(nearest) * (1 + 4 * rounding_) - low : simd::broadcast(-kInfinity);
   Floats others[2] = {simd::broadcast(kInfinity), simd::broadcast(kInfinity)};
@@ -165,7 +175,7 @@ void Screen<T>::recheck(Verdict& verdict, std::uint64_t lanes, Query part, Float
   for (Index j = 0, end = coded_.words.rows; j < end; j += 2) {
     COVEY_UNROLL
     for (int odd = 0; odd < 2; ++odd) {
-      const Floats lower = simd::load(lowers + (j + odd) * kGroup);
+      const Floats lower = (Floats)simd::load(lowers + (j + odd) * kCodeLanes);
       const auto within = static_cast<std::uint32_t>(simd::less_bits(lower, limit));
       others[odd] = lower < limit ? others[odd] : simd::min(lower, others[odd]);
       contenders[count] = {static_cast<Label>(j + odd), within};
@@ -199,39 +209,30 @@ bool Screen<T>::find(Query query, int worker) {
   Worker& own = workers_[worker];
   if (!in_range_ || (own.rows >= kTrialRows && own.cost > own.rows)) return false;
   own.panels.resize(code_size(rows_.cols) * kGroup);
-  own.lowers.resize(coded_.words.rows * kGroup);
+  const Index products = coded_.words.rows * kGroup;
+  own.products.resize(2 * products);
   own.contenders.resize(coded_.words.rows + 1);
-  const CodePanels panels{own.panels.data(), code_words(rows_.cols)};
   own.rows += query.count;
   own.cost += query.count * screen_nanoseconds(rows_.cols, centres_.rows) /
               direct_nanoseconds<T>(rows_.cols, centres_.rows);
 
-  for (Index begin = 0; begin < query.count; begin += kGroup) {
+  // A group is rechecked after the next is screened, by when its rows have arrived from memory.
+  Trial trials[2][kTilePanels];
+  const Index groups = ceil_div(query.count, kGroup);
+  for (Index g = 0; g <= groups; ++g) {
     if (centres_.size() >= 4 * kLongSearch) team_.checkpoint();
-    const Query group = query.part(begin, kGroup);
-    const Index count = ceil_div(group.count, kCodeLanes);
-    load(group, panels, worker);
-    if (codes_.rows > 0) prefetch_rows(codes_.cview(), query.part(begin + group.count, kGroup));
-    Verdict verdicts[kTilePanels];
-    simd::with_byte_products([&](auto step) {
-      if (count == kTilePanels)
-        return bound<kTilePanels>(step, panels, 0, own.lowers.data(), verdicts);
-      for (Index p = 0; p < count; ++p) bound<1>(step, panels, p, own.lowers.data(), verdicts);
-    });
-    std::uint64_t open[kTilePanels];
-    for (Index p = 0; p < count; ++p) {
-      const Query part = group.part(p * kCodeLanes, kCodeLanes);
-      open[p] = decide(verdicts[p], part);
-      simd::for_each_bit(open[p], [&](int lane) { prefetch_row(rows_, part.row(lane)); });
-    }
-    for (Index p = 0; p < count; ++p) {
-      if (open[p] == 0) continue;
-      const Query part = group.part(p * kCodeLanes, kCodeLanes);
-      const std::uint64_t bounded =
-          open[p] & simd::less_bits(verdicts[p].high, simd::broadcast(kLongest));
-      recheck(verdicts[p], bounded, part, panels.field(p, kLength), &own.lowers[p * kCodeLanes],
-              own);
-      own.cost += std::popcount(decide(verdicts[p], part));
+    for (Trial& trial : trials[g % 2]) trial.open = 0;
+    if (g + 1 < groups && codes_.rows > 0)
+      prefetch_rows(codes_.cview(), query.part((g + 1) * kGroup, kGroup));
+    if (g < groups)
+      screen(query.part(g * kGroup, kGroup), &own.products[g % 2 * products], trials[g % 2],
+             worker);
+    if (g == 0) continue;
+    for (Trial& trial : trials[1 - g % 2]) {
+      if (trial.open == 0) continue;
+      recheck(trial, own);
+      decide(trial);
+      own.cost += std::popcount(trial.open);
     }
   }
   return true;

@@ -31,25 +31,31 @@ class Screen {
     Label centre;
     std::uint32_t lanes;
   };
-  struct alignas(kCacheLine) Worker {
-    Array<Word> panels;
-    Array<float> lowers;  // by centre and row of the group
-    Array<Contenders> contenders;
-    // Under the present centres, in rows searched directly.
-    double rows = 0, cost = 0;
-  };
   // Bounds on squared distances: `low` and `high` to the centre `label`, `others` to the rest.
   struct Verdict {
     simd::Vec<Label> label;
     simd::Vec<float> low, high, others;
   };
+  // One panel of rows, on its way to a decision.
+  struct Trial {
+    Verdict verdict;
+    simd::Vec<float> length;
+    Query query;
+    Word* lowers;        // a vector of floats a centre
+    std::uint64_t open;  // lanes
+  };
+  struct alignas(kCacheLine) Worker {
+    Array<Word> panels;
+    Array<Word> products;  // of two groups
+    Array<Contenders> contenders;
+    // Under the present centres, in rows searched directly.
+    double rows = 0, cost = 0;
+  };
 
-  void load(Query group, CodePanels panels, int worker);
-  template <int Width, class Step>
-  void bound(Step step, CodePanels panels, Index first, float* lowers, Verdict* verdicts) const;
-  std::uint64_t decide(const Verdict& verdict, Query part) const;
-  void recheck(Verdict& verdict, std::uint64_t lanes, Query part, simd::Vec<float> length,
-               const float* lowers, Worker& own) const;
+  void screen(Query group, Word* products, Trial* trials, int worker);
+  void bound(CodePanels panel, Trial& trial) const;
+  void decide(Trial& trial) const;
+  void recheck(Trial& trial, Worker& own) const;
 
   DenseRows<T> rows_;
   Team& team_;

@@ -4,10 +4,10 @@
 // it the shift of the row's own centre and the largest shift of any other. While some is left, a
 // search would return the same label, so the labels are exactly those of the plain iteration.
 #include <mutex>
+#include <numeric>
 
 #include "kmeans/runs.hpp"
 #include "kmeans/sums.hpp"
-#include "kmeans/variance.hpp"
 
 namespace covey {
 namespace {
@@ -31,25 +31,30 @@ class Lloyd {
         search_(rows, team),
         sums_(rows, weights, labels_, start.rows, team) {}
 
-  Clustering<T> run(double tolerance) && {
+  Clustering<T> run() && {
     team_.begin_stage("k-means", options_.max_iterations);
     search_.expect(centres_.rows, true);
     assign_all(options_.cutoff);
     sums_.recount();
+    sums_.update_means(changed_);
+    const double tolerance = options_.tolerance > 0 ? options_.tolerance * mean_variance() : 0;
     Index iteration = 0;
     for (bool settled = false; !settled && iteration < options_.max_iterations;) {
       ++iteration;
       team_.advance();
       move_to_means();
       const bool revived = revive_empty_clusters();
-      double shift = 0;
-      for (const double squared : shifts_) shift += squared;
+      const double shift = std::accumulate(shifts_.begin(), shifts_.end(), 0.0);
       if (shift == 0) break;
       reassign();
       sums_.apply(moves_);
-      settled = shift <= tolerance && !revived && !sums_.has_empty_cluster();
+      sums_.update_means(changed_);
+      settled = shift <= tolerance && !revived && empty_clusters().empty();
     }
-    const double inertia = measure_inertia();
+    const double inertia = add_up([&](Index i, Label label) {
+      return label < centres_.rows ? search_.squared_distance(i, label)
+                                   : options_.cutoff * options_.cutoff;
+    });
     if (options_.cutoff != kNoCutoff) assign_all(kNoCutoff);
     return {std::move(centres_), std::move(labels_), inertia, iteration};
   }
@@ -75,10 +80,11 @@ class Lloyd {
     team_.for_blocks(rows_.rows, moves_.block, 0.3 + search_.nanoseconds(centres_.rows) / 2,
                      [&](Index begin, Index end, int worker) {
                        QueryBuffer buffer;
+                       Label before[kQueryRows + kQueryPadding];
                        const Query query =
-                           buffer.query(begin, spend_slack(begin, end, buffer.picks));
+                           buffer.query(begin, spend_slack(begin, end, buffer.picks, before));
                        search_.find(query, worker);
-                       record(query);
+                       record(query, before);
                      });
   }
 
@@ -98,42 +104,51 @@ class Lloyd {
     }
   }
 
-  // Lists the rows that have no slack left, and counts them.
-  Index spend_slack(Index begin, Index end, std::int32_t* picks) {
+  // Lists the rows that have no slack left and their labels, and counts them.
+  Index spend_slack(Index begin, Index end, std::int32_t* picks, Label* before) {
     constexpr float kRoundDown = 1 - 2 * std::numeric_limits<float>::epsilon();
     const Label* labels = &labels_[begin];
     const float* losses = losses_.data();
     float* slack = &slack_[begin];
-    const Index rows = end - begin, kinds = centres_.rows + 1;
+    const Index rows = end - begin, kinds = centres_.rows + (options_.cutoff != kNoCutoff);
     Index count = 0;
-    for (int i = 0; i < rows; i += kLanes) {
-      const auto loss = simd::gather_padded(losses, kinds, simd::load_first(labels + i, rows - i));
-      const auto left = simd::load_first(slack + i, rows - i) * kRoundDown - loss;
-      simd::store_first(slack + i, rows - i, left);
-      count += simd::compress(picks + count, spent_lanes(left, rows - i),
-                              simd::iota<std::int32_t>() + i);
-    }
+    const auto spend = [&](int i, Index present) {
+      const auto label = simd::load_first(labels + i, present);
+      const auto left = simd::load_first(slack + i, present) * kRoundDown -
+                        simd::gather_padded(losses, kinds, label);
+      simd::store_first(slack + i, present, left);
+      const std::uint64_t spent = spent_lanes(left, present);
+      simd::compress(before + count, spent, label);
+      count += simd::compress(picks + count, spent, simd::iota<std::int32_t>() + i);
+    };
+    int i = 0;
+    for (; i + kLanes <= rows; i += kLanes) spend(i, kLanes);
+    if (i < rows) spend(i, rows - i);
     return count;
   }
 
-  void record(const Query& query) {
+  void record(const Query query, const Label* before) {
     Label* labels = &labels_[query.first];
     float* slack = &slack_[query.first];
-    Moves::Move* moves = &moves_.list[query.first];
+    for (Index i = 0; i < query.count; ++i) slack[query.picks[i]] = query.slack[i];
+    std::int32_t places[kQueryRows + kQueryPadding];
     Index moved = 0;
-    for (Index i = 0; i < query.count; ++i) {
-      const std::int32_t offset = query.picks[i];
-      const Label from = labels[offset], to = query.labels[i];
-      moves[moved] = {offset, from};
-      moved += from != to;
-      labels[offset] = to;
-      slack[offset] = query.slack[i];
+    for (int i = 0; i < query.count; i += kLanes) {
+      const Index left = query.count - i;
+      const auto differ =
+          simd::load_first(before + i, left) != simd::load_first(query.labels + i, left);
+      moved += simd::compress(places + moved, simd::bits(differ), simd::iota<std::int32_t>() + i);
+    }
+    Moves::Move* moves = &moves_.list[query.first];
+    for (Index at = 0; at < moved; ++at) {
+      const std::int32_t i = places[at];
+      moves[at] = {query.picks[i], before[i], query.labels[i]};
+      labels[query.picks[i]] = query.labels[i];
     }
     moves_.counts[query.first / moves_.block] = moved;
   }
 
   void move_to_means() {
-    sums_.update_means(changed_);
     const Index features = rows_.cols;
     team_.for_blocks(centres_.rows, ceil_div(4096, features), 5 + 0.3 * features,
                      [&](Index j, Index end, int) {
@@ -161,13 +176,18 @@ class Lloyd {
     shifts_[j] = simd::reduce_sum(squares);
   }
 
-  // Puts each empty cluster's centre on a row that is far from its own. It takes one row at most
-  // from a cluster, so that no two land on copies of one row.
-  bool revive_empty_clusters() {
+  std::vector<Index> empty_clusters() const {
     std::vector<Index> empty;
     for (Index j = 0; j < centres_.rows; ++j) {
       if (sums_.weight(j) <= 0) empty.push_back(j);
     }
+    return empty;
+  }
+
+  // Puts each empty cluster's centre on a row that is far from its own. It takes one row at most
+  // from a cluster, so that no two land on copies of one row.
+  bool revive_empty_clusters() {
+    const std::vector<Index> empty = empty_clusters();
     if (empty.empty()) return false;
     const std::vector<Index> rows = furthest_rows();
     const std::size_t count = std::min(empty.size(), rows.size());
@@ -205,18 +225,37 @@ class Lloyd {
     return rows;
   }
 
-  double measure_inertia() {
-    const double beyond = options_.cutoff * options_.cutoff;
+  // The weighted sum of term(row, label).
+  template <class Term>
+  double add_up(Term term) {
     return team_.sum_blocks(rows_.rows, 1024, 1 + search_.nanoseconds(1),
                             [&](Index i, Index end, int) {
                               double sum = 0;
-                              for (; i < end; ++i) {
-                                const bool kept = labels_[i] < centres_.rows;
-                                sum += (weights_.empty() ? 1 : weights_[i]) *
-                                       (kept ? search_.squared_distance(i, labels_[i]) : beyond);
-                              }
+                              for (; i < end; ++i)
+                                sum += (weights_.empty() ? 1 : weights_[i]) * term(i, labels_[i]);
                               return sum;
                             });
+  }
+
+  // Of a feature, over the rows within the cut-off. The clusters' means give the rows' own.
+  double mean_variance() {
+    double weight = 0;
+    std::vector<double> sum(rows_.cols, 0);
+    for (Index j = 0; j < centres_.rows; ++j) {
+      const double share = sums_.weight(j);
+      const T* mean = sums_.means().row(j);
+      weight += share;
+      for (Index f = 0; share > 0 && f < rows_.cols; ++f) sum[f] += share * mean[f];
+    }
+    if (weight == 0) return 0;
+    Matrix<T> mean(1, rows_.cols);
+    for (Index f = 0; f < rows_.cols; ++f) mean(0, f) = static_cast<T>(sum[f] / weight);
+    Search<Rows, T> ruler(rows_, team_);
+    ruler.set_centres(mean.view());
+    const double squares = add_up([&](Index i, Label label) {
+      return label < centres_.rows ? ruler.squared_distance(i, 0) : 0;
+    });
+    return squares / weight / static_cast<double>(rows_.cols);
   }
 
   Rows rows_;
@@ -241,15 +280,13 @@ Clustering<T> lloyd(Rows rows, Weights weights, MatrixView<const T> starts,
                     const LloydOptions& options, Team& team) {
   constexpr Index kUsualIterations = 10;
   const Index k = options.clusters;
-  const double tolerance =
-      options.tolerance > 0 ? options.tolerance * mean_variance<T>(rows, weights, team) : 0;
   const double pass = rows.rows * (1 + Search<Rows, T>(rows, team).nanoseconds(k));
   Clustering<T> best;
   Index best_run = -1;
   std::mutex mutex;
   for_runs(starts.rows / k, kUsualIterations, pass, team, [&](Index run) {
     const auto start = starts.slice(run * k, (run + 1) * k);
-    Clustering<T> found = Lloyd<Rows, T>(rows, weights, start, options, team).run(tolerance);
+    Clustering<T> found = Lloyd<Rows, T>(rows, weights, start, options, team).run();
     const std::lock_guard lock(mutex);
     if (best_run < 0 || std::pair(found.inertia, run) < std::pair(best.inertia, best_run)) {
       best = std::move(found);

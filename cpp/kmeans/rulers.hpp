@@ -11,13 +11,25 @@
 
 namespace covey {
 
+// 2 + ln k for the largest k, rounded up to whole tiles.
+inline constexpr Index kMostCandidates = 24;
+
 template <class T>
 class DirectRuler {
  public:
   using Value = T;
   static constexpr int kLanes = simd::kLanes<T>;
 
-  DirectRuler(DenseRows<T> rows, Team&) : rows_(rows), panels_(rows) {}
+  DirectRuler(DenseRows<T> rows, Team& team) : rows_(rows) {
+    panels_.resize(rows.rows, rows.cols);
+    team.for_blocks(rows.rows, 1024, 4 * pair_nanoseconds<T>(rows.cols),
+                    [&](Index i, Index end, int) {
+                      for (; i < end; i += kLanes) {
+                        pack_panel([&](int lane) { return rows.row(i + lane); }, end - i, rows.cols,
+                                   panels_.panel(i / kLanes), kLanes);
+                      }
+                    });
+  }
   Index rows() const { return rows_.rows; }
   double floor() const { return 0; }
   double nanoseconds(Index candidates) const {
@@ -107,22 +119,23 @@ class CodedRuler {
 
     template <class Sink>
     void measure(Index begin, Index end, int, Sink sink) const {
-      const auto finish = [sink, count = count_, panels = ruler_.panels_,
-                           fields = centres_.fields.view()](Index c, Index p,
-                                                            simd::Vec<float> products) {
-        if (c >= count) return;
-        const auto distances = panels.field(p, kCodedLength) + fields(kCodedLength, c) -
-                               2 * fields(kStep, c) * products * panels.field(p, kStep);
-        sink(c, p * kCodeLanes, simd::max(distances, simd::Vec<float>{}));
-      };
-      simd::with_byte_products([&](auto step) {
-        const Index last = ceil_div(end, kCodeLanes);
-        Index p = begin / kCodeLanes;
-        for (; p + kTilePanels <= last; p += kTilePanels) {
-          for_code_products<kTilePanels>(step, centres_, ruler_.panels_, p, finish);
+      const MatrixView<const float> fields = centres_.fields.view();
+      const Index padded = centres_.words.rows, count = count_, last = ceil_div(end, kCodeLanes);
+      alignas(kCacheLine) Word products[kTilePanels * kMostCandidates * kCodeLanes];
+      for (Index first = begin / kCodeLanes; first < last; first += kTilePanels) {
+        const CodePanels panels = ruler_.panels_.from(first);
+        const Index width = std::min<Index>(kTilePanels, last - first);
+        multiply_codes(centres_, panels, width, products);
+        for (Index p = 0; p < width; ++p) {
+          const auto length = panels.field(p, kCodedLength), step = -2 * panels.field(p, kStep);
+          for (Index c = 0; c < count; ++c) {
+            const auto product = simd::load_as<float>(products + (p * padded + c) * kCodeLanes);
+            const auto distances =
+                length + fields(kCodedLength, c) + fields(kStep, c) * product * step;
+            sink(c, (first + p) * kCodeLanes, simd::max(distances, simd::Vec<float>{}));
+          }
         }
-        for (; p < last; ++p) for_code_products<1>(step, centres_, ruler_.panels_, p, finish);
-      });
+      }
     }
 
    private:

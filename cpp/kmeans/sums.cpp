@@ -12,6 +12,8 @@ constexpr Index kEntriesASum = 256;
 // Removing rows leaves rounding errors behind. Count afresh once the weight that left a cluster, or
 // an earlier length of its mean, is this many times what remains.
 constexpr double kWornOut = 4096;
+// The rows that moved lie far apart, so each is fetched this many moves early.
+constexpr Index kRowsAhead = 12;
 
 }  // namespace
 
@@ -43,29 +45,33 @@ void ClusterSums<Rows, T>::for_parts(Index rows_added, Task&& task) {
   const Index ranges = split ? std::min(clusters_, ceil_div(team_.size(), stripes_)) : 1;
   team_.for_each(stripes_ * ranges, nanoseconds / (stripes_ * ranges), [&](Index part, int) {
     const Index stripe = part / ranges, range = part % ranges;
-    task(stripe, stripe * stripe_rows_, std::min(rows_.rows, (stripe + 1) * stripe_rows_),
-         clusters_ * range / ranges, clusters_ * (range + 1) / ranges);
+    task(Part{rows_, row_weights_.empty() ? nullptr : row_weights_.data(), stripe * stripe_rows_,
+              std::min(rows_.rows, (stripe + 1) * stripe_rows_), Label(clusters_ * range / ranges),
+              Label(clusters_ * (range + 1) / ranges), &tallies_[stripe * clusters_],
+              sums_.view().slice(stripe * clusters_, (stripe + 1) * clusters_), anchors_.data()});
   });
 }
 
 template <class Rows, class T>
-COVEY_INLINE void ClusterSums<Rows, T>::add(Index stripe, Label cluster, Index row, double weight) {
-  Tally& tally = tallies_[stripe * clusters_ + cluster];
-  tally.weight += weight;
-  tally.touched = true;
-  double* sum = sums_.row(stripe * clusters_ + cluster);
+COVEY_INLINE void ClusterSums<Rows, T>::Part::add(Label cluster, Index row, double weight) const {
+  tallies[cluster].weight += weight;
+  tallies[cluster].touched = true;
+  double* sum = sums.row(cluster);
   if constexpr (kIsSparse<Rows>) {
-    for (Index entry = rows_.starts[row]; entry < rows_.starts[row + 1]; ++entry) {
-      sum[rows_.columns[entry]] += weight * rows_.values[entry];
+    for (Index entry = rows.starts[row]; entry < rows.starts[row + 1]; ++entry) {
+      sum[rows.columns[entry]] += weight * rows.values[entry];
     }
   } else {
-    const T* values = rows_.row(row);
-    const T* anchor = anchors_[cluster];
-    for (Index f = 0, features = rows_.cols; f < features; f += kLanes) {
-      const auto offset = simd::load_first_as<double>(values + f, features - f) -
-                          simd::load_first_as<double>(anchor + f, features - f);
+    const T* values = rows.row(row);
+    const T* anchor = anchors[cluster];
+    const auto add_vector = [&](Index f, Index count) {
+      const auto offset = simd::load_first_as<double>(values + f, count) -
+                          simd::load_first_as<double>(anchor + f, count);
       simd::store(sum + f, simd::load(sum + f) + weight * offset);
-    }
+    };
+    const Index rest = rows.cols & (kLanes - 1), whole = rows.cols - rest;
+    for (Index f = 0; f < whole; f += kLanes) add_vector(f, kLanes);
+    if (rest > 0) add_vector(whole, rest);
   }
 }
 
@@ -82,11 +88,13 @@ void ClusterSums<Rows, T>::recount() {
       }
     }
   }
-  for_parts(rows_.rows, [&](Index stripe, Index begin, Index end, Index low, Index high) {
-    std::fill(sums_.row(stripe * clusters_ + low), sums_.row(stripe * clusters_ + high), 0.0);
-    for (Index i = begin; i < end; ++i) {
-      if (i % kQueryRows == 0) team_.checkpoint();
-      if (low <= labels_[i] && labels_[i] < high) add(stripe, labels_[i], i, weight_of(i));
+  for_parts(rows_.rows, [this, labels = labels_.data()](const Part part) {
+    std::fill(part.sums.row(part.low), part.sums.row(part.high), 0.0);
+    for (Index first = part.begin; first < part.end; first += kQueryRows) {
+      team_.checkpoint();
+      for (Index i = first, end = std::min(part.end, first + kQueryRows); i < end; ++i) {
+        if (part.holds(labels[i])) part.add(labels[i], i, part.weight(i));
+      }
     }
   });
 }
@@ -97,16 +105,23 @@ void ClusterSums<Rows, T>::apply(const Moves& moves) {
   if (moved == 0) return;
   // A move costs two additions, and a cluster that was empty has no anchor.
   if (3 * moved > rows_.rows || std::ranges::count(anchors_, nullptr) > 0) return recount();
-  for_parts(4 * moved, [&](Index stripe, Index begin, Index end, Index low, Index high) {
-    for (Index first = begin; first < end; first += moves.block) {
+  for_parts(4 * moved, [&](const Part part) {
+    for (Index first = part.begin; first < part.end; first += moves.block) {
+      const Moves::Move* list = &moves.list[first];
       const Index count = moves.counts[first / moves.block];
-      if (count > 64) team_.checkpoint();
-      for (const Moves::Move move : std::span(&moves.list[first], count)) {
+      if (count > 256) team_.checkpoint();
+      for (Index at = -kRowsAhead; at < count; ++at) {
+        if constexpr (!kIsSparse<Rows>) {
+          if (at + kRowsAhead < count)
+            prefetch_row(part.rows, first + list[at + kRowsAhead].offset);
+        }
+        if (at < 0) continue;
+        const Moves::Move move = list[at];
         const Index i = first + move.offset;
-        if (low <= labels_[i] && labels_[i] < high) add(stripe, labels_[i], i, weight_of(i));
-        if (low <= move.from && move.from < high) {
-          add(stripe, move.from, i, -weight_of(i));
-          tallies_[stripe * clusters_ + move.from].removed += weight_of(i);
+        if (part.holds(move.to)) part.add(move.to, i, part.weight(i));
+        if (part.holds(move.from)) {
+          part.add(move.from, i, -part.weight(i));
+          part.tallies[move.from].removed += part.weight(i);
         }
       }
     }
@@ -124,19 +139,6 @@ auto ClusterSums<Rows, T>::take_tally(Index cluster) -> Tally {
   }
   weights_[cluster] = total.weight;
   return total;
-}
-
-template <class Rows, class T>
-bool ClusterSums<Rows, T>::has_empty_cluster() const {
-  for (Index cluster = 0; cluster < clusters_; ++cluster) {
-    double weight = 0, removed = 0;
-    for (Index stripe = 0; stripe < stripes_; ++stripe) {
-      weight += tallies_[stripe * clusters_ + cluster].weight;
-      removed += tallies_[stripe * clusters_ + cluster].removed;
-    }
-    if (weight * kWornOut <= removed) return true;
-  }
-  return false;
 }
 
 template <class Rows, class T>

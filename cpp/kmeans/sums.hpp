@@ -15,7 +15,7 @@ namespace covey {
 struct Moves {
   struct Move {
     std::int32_t offset;  // within the block
-    Label from;
+    Label from, to;
   };
   Index block;
   Array<Move> list;  // a block's moves start at its first row's index
@@ -40,7 +40,6 @@ class ClusterSums {
   void update_means(std::vector<char>& changed);
   MatrixView<const T> means() const { return means_.view(); }
   double weight(Index cluster) const { return weights_[cluster]; }
-  bool has_empty_cluster() const;
 
   ClusterTotals totals();
 
@@ -51,11 +50,23 @@ class ClusterSums {
     bool touched = true;
   };
 
-  // Calls task(stripe, first row, end row, first cluster, end cluster) over all sums.
+  // One task's share: some clusters of one stripe. A local copy stays in registers.
+  struct Part {
+    Rows rows;
+    const double* row_weights;
+    Index begin, end;
+    Label low, high;
+    Tally* tallies;
+    MatrixView<double> sums;
+    const T* const* anchors;
+
+    bool holds(Label cluster) const { return low <= cluster && cluster < high; }
+    double weight(Index row) const { return row_weights ? row_weights[row] : 1; }
+    void add(Label cluster, Index row, double weight) const;
+  };
+
   template <class Task>
   void for_parts(Index rows_added, Task&& task);
-  void add(Index stripe, Label cluster, Index row, double weight);
-  double weight_of(Index row) const { return row_weights_.empty() ? 1 : row_weights_[row]; }
   Tally take_tally(Index cluster);
   simd::Vec<double> mean_part(Index cluster, Index feature) const;
   bool try_means(std::vector<char>& changed);

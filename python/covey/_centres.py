@@ -1,4 +1,10 @@
-"""Validated rows, dense or sparse and in any units, against given centres."""
+"""Validated rows, dense or sparse and in any units, against given centres.
+
+Dense rows need not have been checked for NaN and infinity: the functions that measure distances
+meet every value anyway, and raise the usual error.
+"""
+
+import math
 
 import numpy as np
 
@@ -6,11 +12,15 @@ from covey._native import kernels
 from covey._runtime import Job
 from covey._scaling import rescaled, safe_scale
 from covey._typing import Floats, Integers, Rows
+from covey._validation import check_rows
 
 
 def nearest_labels(X: Rows, centres: Floats, job: Job) -> Integers:
     """Each row's nearest centre; the first of them in a tie."""
-    return kernels.kmeans.nearest_centres(*on_centres_scale(X, centres, job), job)
+    labels, finite = kernels.kmeans.nearest_centres(*on_centres_scale(X, centres, job), job)
+    if not finite:
+        check_rows(X, job, sparse=True)
+    return labels
 
 
 def nearest_centre(X: Rows, centres: Floats, job: Job) -> tuple[Integers, Floats]:
@@ -49,7 +59,10 @@ def on_one_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats, floa
     largest = kernels.base.largest_magnitude(
         X.ravel() if isinstance(X, np.ndarray) else X.data, job
     )
-    scale = safe_scale(np.append(centres, X.dtype.type(largest)), job)
+    if not math.isfinite(largest):
+        check_rows(X, job, sparse=True)
+    extremes = largest, kernels.base.largest_magnitude(centres.ravel(), job)
+    scale = safe_scale(np.array(extremes, X.dtype), job)
     return rescaled(X, scale), rescaled(centres, scale), scale
 
 

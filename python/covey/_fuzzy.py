@@ -3,6 +3,7 @@
 import warnings
 from typing import Self
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from covey._base import Clusterer, all_or_nothing
@@ -120,7 +121,8 @@ class FuzzyCMeans(Clusterer):
     def predict(self, X: Data) -> Integers:
         """The cluster of each row's largest membership."""
         job = self._job()
-        return nearest_labels(check_new_rows(self, X, job), self.cluster_centers_, job)
+        X = check_new_rows(self, X, job, finite=type(X) is not np.ndarray)
+        return nearest_labels(X, self.cluster_centers_, job)
 
     def predict_proba(self, X: Data) -> Floats:
         """Each row's memberships."""

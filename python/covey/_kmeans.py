@@ -66,7 +66,9 @@ class CentreModel(TransformingClusterer):
         return unit_rows(X, job, metric="cosine") if self._is_spherical() else X
 
     def _new_rows(self, X: Data, job: Job) -> Rows:
-        return self._on_sphere(check_new_rows(self, X, job, sparse=True), job)
+        # Other inputs are checked here, while their columns still have names.
+        finite = type(X) is not np.ndarray or self._is_spherical()
+        return self._on_sphere(check_new_rows(self, X, job, sparse=True, finite=finite), job)
 
     @property
     def _n_features_out(self) -> int:
@@ -172,7 +174,7 @@ class KMeans(CentreModel):
         """
         job = self._job()
         if hasattr(self, "cluster_centers_"):
-            X = self._new_rows(X, job)
+            X = self._on_sphere(check_new_rows(self, X, job, sparse=True), job)
         elif isinstance(self.init, str):
             return self.fit(X, sample_weight=sample_weight)
         else:
