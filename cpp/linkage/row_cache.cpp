@@ -13,6 +13,14 @@ constexpr Index kSlotBlock = 256;
 constexpr double kScanNanoseconds = 0.15;
 constexpr double kMissNanoseconds = 3;
 
+// On small inputs, a loop is shorter than the team's reading of the clock.
+template <class Task>
+COVEY_INLINE void in_blocks(Team& team, Index count, Index block, double nanoseconds, Task&& task) {
+  constexpr double kBriefNanoseconds = 1'000;
+  if (count <= block && double(count) * nanoseconds < kBriefNanoseconds) return task(0, count, 0);
+  team.for_blocks(count, block, nanoseconds, task);
+}
+
 template <class T>
 RowPool<T> make_pool(const RowSource<T>& source, Index n, Linkage method) {
   const Index spares = std::min(source.spare_rows, n / 8) + source.batch + 1;
@@ -48,7 +56,7 @@ Neighbour RowCache<T>::nearest(Id place) {
   const T *row = open(place), *bar = bar_empty_.data();
   bar_empty_[place] = RowMinima<T>::kInfinity;
   found_.resize(ceil_div(places(), kScanBlock));
-  team_.for_blocks(places(), kScanBlock, kScanNanoseconds, [&](Index begin, Index end, int) {
+  in_blocks(team_, places(), kScanBlock, kScanNanoseconds, [&](Index begin, Index end, int) {
     const auto entries = [=](Index j) { return simd::load(row + j) + simd::load(bar + j); };
     found_[begin / kScanBlock] = RowMinima<T>(begin, end, entries).least();
   });
@@ -87,10 +95,11 @@ void RowCache<T>::for_open_rows(std::span<const Id> columns, Visit visit) {
   const auto slots = pool_.slots();
   const Index ahead = ceil_div(kMissesInFlight, std::ssize(columns));
   const double time = kMissNanoseconds * double(columns.size());
-  team_.for_blocks(std::ssize(slots), kSlotBlock, time, [&](Index begin, Index end, int) {
+  in_blocks(team_, std::ssize(slots), kSlotBlock, time, [&](Index begin, Index end, int) {
     for (Index s = begin; s < end; ++s) {
-      const T* later = pool_.row_in(std::min(s + ahead, std::ssize(slots) - 1));
-      for (const Id column : columns) prefetch_far(later + column);
+      if (s + ahead < std::ssize(slots)) {
+        for (const Id column : columns) prefetch_far(pool_.row_in(s + ahead) + column);
+      }
       if (slots[s].place != kNone) visit(slots[s], pool_.row_in(s));
     }
   });
@@ -104,7 +113,7 @@ void RowCache<T>::unite(Id a, Id b) {
   T* to = open(b);
   const T* masses = masses_.data();
   with_lance_williams(method_, masses_[a], masses_[b], to[a], [&](auto update) {
-    team_.for_blocks(places(), kScanBlock, kScanNanoseconds, [=](Index begin, Index end, int) {
+    in_blocks(team_, places(), kScanBlock, kScanNanoseconds, [=](Index begin, Index end, int) {
       for (Index j = begin; j < end; j += simd::kLanes<T>) {
         simd::store(to + j,
                     update(simd::load(from + j), simd::load(to + j), simd::load(masses + j)));
@@ -162,7 +171,7 @@ void RowCache<T>::fill_batch() {
   batch_rows_.clear();
   for (const Id place : batch_) batch_rows_.push_back(pool_.add(place));
   const double column_time = source_.nanoseconds * double(count);
-  team_.for_blocks(places(), kMeasureBlock, column_time, [&](Index begin, Index end, int worker) {
+  in_blocks(team_, places(), kMeasureBlock, column_time, [&](Index begin, Index end, int worker) {
     if (count == 1) {
       source_.measure(batch_, begin, end, batch_rows_[0] + begin, 0, worker);
     } else {
@@ -190,7 +199,7 @@ void RowCache<T>::fill_batch() {
 
 template <class T>
 Array<Id> RowCache<T>::close_gaps() {
-  if (!has_many_gaps(count_, places())) return {};
+  if (count_ > closing_count(places())) return {};
   const Array<Id> kept = occupied_places();
   Array<Id> moved(places(), kNone);
   for (Id place = 0; place < count_; ++place) moved[kept[place]] = place;

@@ -14,8 +14,9 @@
 
 namespace covey {
 
-// Closing gaps more often makes rows shorter, but copies them all each time.
-constexpr bool has_many_gaps(Index clusters, Index places) { return 5 * clusters <= 4 * places; }
+// The count of clusters at which gaps are closed. Doing so more often makes rows shorter, but
+// copies them all each time; and short rows gain nothing.
+constexpr Index closing_count(Index places) { return places <= 64 ? 0 : 4 * places / 5; }
 
 template <class T>
 class RowPool {
@@ -35,7 +36,7 @@ class RowPool {
     // below 0.4 n² entries when an eighth of the rows may be spares.
     Index peak = 0;
     for (Index width = 1; width <= places; ++width) {
-      const Index pinned = std::min(most_pinned, places - 4 * width / 5);
+      const Index pinned = std::min(most_pinned, places - closing_count(width));
       peak = std::max(peak, std::min(width, pinned + most_spares) * stride_for(width));
     }
     values_.resize(peak);
@@ -96,7 +97,7 @@ class RowPool {
     for (Index old = 0; old < std::ssize(slots_); ++old) {
       Slot slot = slots_[old];
       if (slot.place == kNone) continue;
-      team.checkpoint();
+      if (old % 16 == 15) team.checkpoint();
       const T* from = row_in(old);
       T* const row = values_.data() + filled * stride_for(kept);
       for (T* to = row; const std::uint16_t lanes : keep) {
