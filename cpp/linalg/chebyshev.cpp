@@ -68,12 +68,13 @@ Index ChebyshevFilter::improve(RitzBlock& block) {
 
   const Index n = laplacian_.rows();
   const double strip_time = double(degree * n) * laplacian_.row_nanoseconds();
-  team_.for_blocks(block.strips(), n <= kRowsOfOneCore ? 1 : block.strips(), strip_time,
-                   [&](Index begin, Index end, int worker) {
-                     for (Index s = begin; s < end; ++s) {
-                       filter_strip(block, s, damped, degree, scratch_[worker]);
-                     }
-                   });
+  // Strips that are not dealt out evenly have their rows shared instead.
+  const Index dealt = n <= kRowsOfOneCore ? block.strips() / team_.size() * team_.size() : 0;
+  team_.for_each(dealt, strip_time, [&](Index s, int worker) {
+    filter_strip(block, s, damped, degree, scratch_[worker]);
+  });
+  for (Index s = dealt; s < block.strips(); ++s)
+    filter_strip(block, s, damped, degree, scratch_[0]);
   block.refresh();
   return degree;
 }

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from covey._eigen import Eigenpairs
 from covey._kernel_matrix import choose_kernel, kernel_matrix
 from covey._memory import require_memory
 from covey._native import kernels
@@ -32,6 +33,8 @@ class Graph(NamedTuple):
 
     weights: Rows
     node_of_row: Integers | None = None
+    pairs: Eigenpairs | None = None
+    """Its leading eigenpairs, if building it took them."""
 
     def per_row(self, of_nodes: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
         """Labels or coordinates of the nodes, as those of the rows."""
@@ -56,8 +59,12 @@ def build_graph(
     *,
     n_neighbors: int | None = None,
     gamma: float | None = None,
+    tolerances: Floats | None = None,
 ) -> Graph:
-    """The graph that an estimator's parameters ask for. `n_clusters` may be a range, or None."""
+    """The graph that an estimator's parameters ask for. `n_clusters` may be a range, or None.
+
+    `tolerances` announce the eigenpairs that the caller will want, one for each.
+    """
     check_option("affinity", affinity, AFFINITIES)
     if n_neighbors is not None:
         n_neighbors = check_integer("n_neighbors", n_neighbors)
@@ -79,7 +86,8 @@ def build_graph(
     if X.shape[0] == 1:
         return Graph(sp.csr_array((1, 1), dtype=X.dtype), node_of_row)
     if affinity == "auto":
-        return Graph(locally_scaled_graph(X, n_neighbors, n_clusters, job), node_of_row)
+        weights, pairs = locally_scaled_graph(X, n_neighbors, n_clusters, tolerances, job)
+        return Graph(weights, node_of_row, pairs)
     return Graph(connectivity_graph(X, n_neighbors or 10, job), node_of_row)
 
 

@@ -1,6 +1,7 @@
 """The leading eigenpairs of an affinity, and what their values say about its clusters."""
 
 import warnings
+from typing import TypeAlias
 
 import numpy as np
 import scipy.linalg
@@ -11,6 +12,8 @@ from covey._memory import require_memory
 from covey._native import kernels
 from covey._runtime import Job, serial_blas
 from covey._typing import Floats, Integers, Rows
+
+Eigenpairs: TypeAlias = tuple[Floats, Floats]
 
 # Enough to rank graphs by their eigengaps: values err by a few percent at most.
 ROUGH = 0.03
@@ -26,7 +29,9 @@ _DIRECT_ROWS_SPARSE = 3
 _DIRECT_ROWS_DENSE = 10
 # The most rows for which LAPACK takes over from an iteration that has not converged.
 _RESCUE_ROWS = 5000
+# Dense rows are copied in blocks of so many entries: to stay in cache, and to bound memory.
 _CACHED_ENTRIES = 2**16
+_COPIED_ENTRIES = 2**22
 
 
 def leading_eigenpairs(
@@ -36,7 +41,7 @@ def leading_eigenpairs(
     *,
     normalised: bool = True,
     tolerance: float | Floats = 1e-4,
-) -> tuple[Floats, Floats]:
+) -> Eigenpairs:
     """The largest eigenvalues of D^-½ W D^-½ (or of W itself), descending, and their vectors.
 
     W is symmetric and nonnegative, dense or CSR, and its diagonal counts. The results are float64,
@@ -54,8 +59,8 @@ def leading_eigenpairs(
     if count > len(degrees) or not linked.all():
         rows, isolated = np.flatnonzero(linked), np.flatnonzero(~linked)[:count]
         found = min(count, len(rows))
-        values = np.full(count + len(isolated), -1 if normalised else -largest, np.float64)
-        vectors = np.zeros((len(degrees), len(values)))
+        values: Floats = np.full(count + len(isolated), -1 if normalised else -largest, np.float64)
+        vectors: Floats = np.zeros((len(degrees), len(values)))
         slots = found + np.arange(len(isolated))
         values[slots], vectors[isolated, slots] = 0, 1
         if found:
@@ -149,10 +154,13 @@ def _sharpen_faint_rows(
     large = np.flatnonzero(values > _LEAST_SHARPENED)
     if len(faint) == 0 or len(large) == 0:
         return
-    edges = affinity[faint].astype(np.float64, copy=False)
-    for _ in range(_SHARPENING_STEPS):
-        sums = product(edges, vectors.take(large, axis=1) * scales[:, None], job)
-        vectors[faint[:, None], large] = sums * scales[faint, None] / values[large]
+    blocks = 1 if sp.issparse(affinity) else 1 + len(faint) * len(degrees) // _COPIED_ENTRIES
+    scaled = vectors.take(large, axis=1)
+    scaled *= scales[:, None]
+    for rows in np.array_split(faint, blocks) * _SHARPENING_STEPS:
+        sums = product(affinity[rows].astype(np.float64, copy=False), scaled, job)
+        vectors[rows[:, None], large] = sharpened = sums * scales[rows, None] / values[large]
+        scaled[rows] = sharpened * scales[rows, None]
 
 
 def _lowest_pairs(
@@ -162,7 +170,7 @@ def _lowest_pairs(
     components: Integers | None,
     tolerances: Floats,
     job: Job,
-) -> tuple[Floats, Floats]:
+) -> Eigenpairs:
     """The lowest eigenpairs of I - S W S, apart from the null vectors of `components`."""
     n_rows, count = len(scales), len(tolerances)
     n_known = 0 if components is None else int(components.max()) + 1
@@ -192,7 +200,7 @@ def _lowest_pairs(
 
 def _lowest_by_lapack(
     affinity: Rows, scales: Floats, components: Integers | None, count: int
-) -> tuple[Floats, Floats]:
+) -> Eigenpairs:
     n_rows = len(scales)
     require_memory(
         32 * n_rows**2,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey._affinity import Graph
-from covey._eigen import ROUGH, choose_n_clusters, indicator_vectors, leading_eigenpairs
+from covey._eigen import ROUGH, Eigenpairs, choose_n_clusters, indicator_vectors, leading_eigenpairs
 from covey._eigenvector_selection import entropy_weights, relevance_weights
 from covey._foreground import peel_clusters
 from covey._graph_labels import discretised_labels, faded_rows, kmeans_labels, qr_labels
@@ -36,13 +36,14 @@ class Recipe(NamedTuple):
     def is_normalised(self) -> bool:
         return self.method in ("njw", "ncut")
 
-    def n_spare(self, n_clusters: int) -> int:
-        """Vectors beyond the embedding that the labels draw on."""
-        return 2 + n_clusters // 8 if self.assignment == "weighted" else 0
-
     def n_vectors(self, n_clusters: int) -> int:
         default = n_clusters if self.selection == "leading" else 2 * n_clusters + 8
         return self.n_components or default
+
+    def tolerances(self, n_clusters: int) -> Floats:
+        """One for each vector of the embedding, then for each spare one that the labels draw on."""
+        spare = 2 + n_clusters // 8 if self.assignment == "weighted" else 0
+        return np.array([self.tolerance] * self.n_vectors(n_clusters) + [ROUGH] * spare)
 
 
 class Partition(NamedTuple):
@@ -61,11 +62,9 @@ class Spectrum:
         self.graph, self._X, self._recipe, self._most, self._job = graph, X, recipe, most, job
         self._degrees, self._components, _ = kernels.linalg.components(graph.weights, job)
         if len(self._degrees) > 1 and not self._degrees.any():
-            cause = (
-                "it is zero off its diagonal" if X is None else "gamma is too large for the data"
-            )
+            cause = "it is zero off its diagonal" if X is None else "gamma is too large for X"
             raise ValueError(f"the affinity has no edges: {cause}")
-        self._pairs: tuple[Floats, Floats] | None = None
+        self._pairs = graph.pairs
 
     def clearest_count(self) -> int:
         """The number of clusters with the largest relative eigengap, which becomes the most."""
@@ -94,7 +93,7 @@ class Spectrum:
         labels = self._with_isolated_rows_placed(labels.astype(np.int32, copy=False))
         return Partition(1 - values if recipe.method == "ncut" else values, embedding, labels)
 
-    def _eigenpairs(self, n_clusters: int) -> tuple[Floats, Floats]:
+    def _eigenpairs(self, n_clusters: int) -> Eigenpairs:
         recipe = self._recipe
         linked = np.flatnonzero(np.bincount(self._components, self._degrees))
         if recipe.is_normalised and len(linked) > n_clusters > 1:
@@ -107,21 +106,19 @@ class Spectrum:
                 stacklevel=5,
             )
             return leading_eigenpairs(self.graph.weights, n_clusters, self._job)
-        # Components that are the clusters leave nothing for spare vectors to add.
-        spare = recipe.n_spare if len(linked) < n_clusters else lambda _: 0
-        wanted = recipe.n_vectors(n_clusters) + spare(n_clusters)
-        if self._pairs is None or len(self._pairs[0]) < min(wanted, len(self._degrees)):
-            tolerances = [recipe.tolerance] * recipe.n_vectors(self._most) + [ROUGH] * spare(
-                self._most
-            )
-            tolerances = tolerances[: len(self._degrees)]
+        if self._pairs is None:
+            tolerances = recipe.tolerances(self._most)[: len(self._degrees)]
+            # Components that are the clusters leave nothing for spare vectors to add.
+            if len(linked) >= self._most:
+                tolerances = tolerances[: recipe.n_vectors(self._most)]
             self._pairs = leading_eigenpairs(
                 self.graph.weights,
                 len(tolerances),
                 self._job,
                 normalised=recipe.is_normalised,
-                tolerance=np.array(tolerances),
+                tolerance=tolerances,
             )
+        wanted = len(recipe.tolerances(n_clusters))
         return self._pairs[0][:wanted], self._pairs[1][:, :wanted]
 
     def _grouped_components(self, linked: Integers, n_clusters: int) -> Integers:
@@ -142,7 +139,7 @@ class Spectrum:
         ).labels
         return groups[self._components]
 
-    def _selected(self, values: Floats, vectors: Floats, n_clusters: int) -> tuple[Floats, Floats]:
+    def _selected(self, values: Floats, vectors: Floats, n_clusters: int) -> Eigenpairs:
         """The first vector always stays: it gives the others an origin to be directions from."""
         selection = self._recipe.selection
         if selection == "leading" or len(values) == 1:

@@ -29,7 +29,7 @@ def peel_clusters(
         levels = _levels(rest, vectors[rows, cluster], job)
         # Each later cluster needs a row.
         most = len(rows) - (n_clusters - 1 - cluster)
-        size = min(np.count_nonzero(levels >= _THRESHOLD * levels.max()), most)
+        size = min(int(np.sum(levels >= _THRESHOLD * levels.max())), most)
         taken, left = np.split(np.argsort(-levels, kind="stable"), [size])
         members[rows[taken], cluster] = True
         rows = rows[np.sort(left)]

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from covey._eigen import ROUGH, leading_eigenpairs, relative_eigengap
+from covey._eigen import ROUGH, Eigenpairs, leading_eigenpairs, relative_eigengap
 from covey._native import kernels
 from covey._neighbours import nearest_neighbours
 from covey._runtime import Job
@@ -32,19 +32,30 @@ def connectivity_graph(X: Rows, n_neighbors: int, job: Job) -> Sparse:
     return _undirected(indices, np.ones(indices.shape, X.dtype), job)
 
 
-def locally_scaled_graph(X: Rows, n_neighbors: int | None, n_clusters: range, job: Job) -> Sparse:
-    """By default, the graph whose neighbour count gives the best gap at any of `n_clusters`."""
+def locally_scaled_graph(
+    X: Rows, n_neighbors: int | None, n_clusters: range, tolerances: Floats | None, job: Job
+) -> tuple[Sparse, Eigenpairs | None]:
+    """By default, the graph whose neighbour count gives the best gap at any of `n_clusters`.
+
+    The widest graph is the dearest and wins most often. So it is ranked by the eigenpairs that the
+    caller would go on to compute, with these `tolerances`, and they come back if it wins.
+    """
     is_ranked = X.shape[0] <= _MOST_RANKED_ROWS
     counts = _NEIGHBOUR_COUNTS if is_ranked else _NEIGHBOUR_COUNTS[:-1]
     graphs = _candidates(X, (n_neighbors,) if n_neighbors else counts, n_clusters, job)
     if len(graphs) == 1 or not is_ranked:
-        return graphs[0]
+        return graphs[0], None
+    count, pairs = n_clusters[-1] + 1, None
+    if tolerances is not None and count <= len(tolerances) <= X.shape[0]:
+        pairs = leading_eigenpairs(graphs[0], len(tolerances), job, tolerance=tolerances)
 
     def clarity(graph: Sparse) -> float:
-        values = leading_eigenpairs(graph, n_clusters[-1] + 1, job, tolerance=ROUGH)[0]
+        known = pairs if graph is graphs[0] else None
+        values = (known or leading_eigenpairs(graph, count, job, tolerance=ROUGH))[0]
         return max(relative_eigengap(values, k) for k in n_clusters)
 
-    return max(graphs, key=clarity)
+    best = max(graphs, key=clarity)
+    return best, pairs if best is graphs[0] else None
 
 
 def _candidates(X: Rows, counts: tuple[int, ...], n_clusters: range, job: Job) -> list[Sparse]:
@@ -102,6 +113,6 @@ def _are_stray(fragments: Booleans, components: Integers, indices: Integers) -> 
 
 def _undirected(indices: Integers, weights: Floats, job: Job) -> Sparse:
     n_rows, count = indices.shape
-    starts = np.arange(0, indices.size + 1, count, sp.get_index_dtype(maxval=indices.size))
+    starts = np.arange(0, indices.size + 1, count, dtype=sp.get_index_dtype(maxval=indices.size))
     directed = sp.csr_array((weights.ravel(), indices.ravel(), starts), (n_rows, n_rows))
     return kernels.linalg.symmetric_part(directed, job)

@@ -43,8 +43,8 @@ class SpectralClustering(GraphClusterer):
         - "slh": the top eigenvectors of W, with unit rows grouped by their inner products.
         - "pf": the top eigenvector of W, thresholded, is one cluster; then the same for the rest.
     affinity : {"auto", "nearest_neighbors", "rbf", "precomputed"}, default="auto"
-        - "auto": a locally scaled graph of 5, 10, 20 or 40 neighbours, whichever has the largest
-          relative eigengap, in which sparse regions are cheap to cut. For "slh" and "pf" it is "rbf".
+        - "auto": a locally scaled graph in which sparse regions are cheap to cut, of 5, 10, 20 or
+          40 neighbours, whichever has the largest relative eigengap. For "slh" and "pf": "rbf".
         - "nearest_neighbors": scikit-learn's unweighted graph.
         - "rbf": exp(-gamma |x - y|²) between all rows, in a dense matrix.
         - "precomputed": X is a square, nonnegative, dense or sparse matrix of similarities. It is
@@ -196,7 +196,13 @@ class SpectralClustering(GraphClusterer):
         if affinity == "auto" and not recipe.is_normalised:
             affinity = "rbf"
         graph = build_graph(
-            X, affinity, counts, job, n_neighbors=self.n_neighbors, gamma=self.gamma
+            X,
+            affinity,
+            counts,
+            job,
+            n_neighbors=self.n_neighbors,
+            gamma=self.gamma,
+            tolerances=recipe.tolerances(counts[0]) if len(counts) == 1 else None,
         )
         return Spectrum(graph, None if affinity == "precomputed" else X, recipe, counts[-1], job)
 

@@ -81,8 +81,9 @@ def peel(weights, n_clusters):
     rows, rest = np.arange(len(weights)), weights
     for cluster in range(n_clusters):
         vector = np.abs(top_eigenpairs(rest, 1, 1e-4)[1][:, 0])
-        levels = rest @ vector / rest.sum(axis=1)
+        levels = rest @ vector / rest.sum(axis=1) if rest.any() else vector
         left = levels < 0.5 * levels.max()
+        left[np.argsort(levels)[: n_clusters - 1 - cluster]] = True
         members[rows[~left], cluster] = 1
         rows, rest = rows[left], rest[np.ix_(left, left)]
     members[rows] = weights[rows] @ members
