@@ -16,6 +16,8 @@ from sklearn.neighbors import kneighbors_graph
 from bench.data import blobs
 from bench.papers.spectral import TARGET_SETS, parallel_lines, ridge_and_blobs
 from covey import SpectralClustering, _graph_labels, _neighbour_graph
+from covey._graph_clusterer import GraphClusterer
+from covey._validation import check_fit_rows
 from covey.metrics import adjusted_rand_index
 from tests.estimators import same_partition, three_groups
 from tests.reference import spectral as reference
@@ -303,3 +305,18 @@ def test_a_dense_affinity_that_cannot_fit_is_refused(parameters):
     X = np.random.default_rng(0).random((1_000_000, 1))
     with pytest.raises(MemoryError, match=r"8,000.00 GB .* neighbour graph"):
         fit(X, **parameters)
+
+
+@both_storages
+def test_a_precomputed_kernel_predicts_by_distance_in_its_feature_space(store):
+    class Halves(GraphClusterer):
+        kernel, n_jobs, verbose = "precomputed", 1, False
+
+        def fit(self, K):
+            K = check_fit_rows(self, K, self._job(), sparse=True)
+            self._keep_labels(K, np.arange(K.shape[0]) % 2, self._job())
+            return self
+
+    X = TOUCHING[:40] - 3
+    labels = Halves().fit(store(X @ X.T)).predict(store((X + 1e-3) @ X.T))
+    assert list(labels) == [0, 1] * 20

@@ -27,9 +27,14 @@ struct Entries {
 
 template <class T>
 Entries<T> transposed(CsrView<T> matrix, Team& team) {
-  constexpr Index kLookAhead = 16;
+  constexpr Index kLookAhead = 16, kEntriesTouched = 1 << 18;
   const Index count = matrix.nonzeros();
   Entries<T> result{Array<Index>(matrix.cols + 2, 0), Array<Entry<T>>(count)};
+  // The scatter would fault in all pages within its first few rows, on one thread and deaf to
+  // Ctrl-C.
+  team.for_blocks(count, kEntriesTouched, 1, [&](Index begin, Index end, int) {
+    std::fill(result.entries.data() + begin, result.entries.data() + end, Entry<T>{});
+  });
   for (Index entry = 0; entry < count; ++entry) ++result.starts[Index{matrix.columns[entry]} + 2];
   std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
   Index* const next = result.starts.data() + 1;

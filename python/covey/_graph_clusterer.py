@@ -28,12 +28,15 @@ class GraphClusterer(Clusterer):
         precomputed = self._is_precomputed()
         self._fit_rows = None if precomputed else X.copy()
         self._fit_digests = kernels.linalg.row_digests(X, job) if precomputed else None
+        is_kernel = precomputed and str(getattr(self, "kernel", "")) == "precomputed"
+        self._fit_half_norms = X.diagonal() / 2 if is_kernel else None
 
     def predict(self, X: Data) -> Integers:
         """Give each row the label of the nearest training row.
 
-        With a precomputed affinity, a row joins the cluster to whose rows it is most similar on
-        average. Either way, a training row keeps its label.
+        A precomputed kernel measures that distance in its feature space. With a precomputed
+        affinity, a row joins the cluster to whose rows it is most similar on average. In each case
+        a training row keeps its label.
 
         Parameters
         ----------
@@ -54,9 +57,12 @@ class GraphClusterer(Clusterer):
         known = self._fit_digests[twins] == digests
         if known.all():
             return self.labels_[twins]
-        return np.where(known, self.labels_[twins], self._most_similar_cluster(X, job))
+        return np.where(known, self.labels_[twins], self._by_similarity(X, job))
 
-    def _most_similar_cluster(self, X: Rows, job: Job) -> Integers:
+    def _by_similarity(self, X: Rows, job: Job) -> Integers:
+        if self._fit_half_norms is not None:
+            nearest: Integers = (X - self._fit_half_norms).argmax(axis=1)
+            return self.labels_[nearest]
         clusters, sizes = np.unique(self.labels_, return_counts=True)
         means = (self.labels_[:, None] == clusters) / sizes
         found: Integers = clusters[product(X, means, job).argmax(axis=1)]
