@@ -23,8 +23,7 @@ oddest = table.iloc[forest.score_samples(table).argsort()[:5]]
 print(oddest.round(1).assign(cause=table.columns[np.argmax(forest.explain(oddest), axis=1)]), "\n")
 
 X = make_pipeline(SimpleImputer(strategy="median"), RobustScaler()).fit_transform(table)
-clean = forest.predict(table) == 1
-k = covey.select_k(covey.KMeans(), X[clean], range(2, 9), random_state=0).best_k
+k = covey.select_k(covey.IsolationKMeans(), X, range(2, 9), random_state=0).best_k
 
 # Plain k-means spends its centres on the mistyped rows.
 for model in (covey.KMeans(k, random_state=0), covey.IsolationKMeans(k, random_state=0)):

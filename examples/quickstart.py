@@ -11,7 +11,10 @@ models = [
     ("isolation forest", covey.IsolationKMeans(10, random_state=0)),
     ("Lloyd iterations", covey.KMeans(10, random_state=0)),
     ("Lance-Williams", covey.AgglomerativeClustering(10)),
-    ("ADMM", covey.SubspaceClustering(10, solver="admm", random_state=0)),
+    (
+        "ADMM",
+        covey.SubspaceClustering(10, l1_ratio=0.9, fidelity=50, solver="admm", random_state=0),
+    ),
     ("multiplicative updates", covey.NonnegativeSubspaceClustering(10, random_state=0)),
     ("multiplicative updates", covey.SymmetricNMF(10, random_state=0)),
 ]

@@ -36,6 +36,14 @@ def test_each_criterion_finds_the_blobs(criterion, scale):
     )
 
 
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_outliers_stay_out_of_the_scores(criterion):
+    dirty = np.vstack([X, np.random.default_rng(0).uniform(-900, 900, (4, 6))])
+    found = select_k(covey.IsolationKMeans(), dirty, [2, 3], criterion=criterion, random_state=0)
+    assert (found.best_k, len(found.labels)) == (3, len(dirty))
+    assert same_partition(found.labels[: len(X)], LABELS)
+
+
 def test_the_gap_statistic_finds_no_clusters_in_one_blob():
     rows = blobs(300, 3, 1, 0)[0]
     assert select_k(covey.KMeans(), rows, range(1, 7), criterion="gap", random_state=0).best_k == 1

@@ -15,7 +15,7 @@ from covey._native import kernels
 from covey._parameters import check_integer, check_option, draw_seed
 from covey._runtime import Job, make_job, serial_blas
 from covey._scaling import rescaled, safe_scale
-from covey._typing import Data, Floats, Integers, RandomState, Rows
+from covey._typing import Booleans, Data, Floats, Integers, RandomState, Rows
 from covey._validation import check_rows
 from covey.metrics import calinski_harabasz, silhouette
 
@@ -53,7 +53,8 @@ def select_k(
     """Cluster X at each candidate k, and choose the best.
 
     Hierarchical, spectral and subspace clusterers build one tree, embedding or representation for
-    all candidates. An estimator left at its default `n_init` gets more restarts.
+    all candidates. An estimator left at its default `n_init` gets more restarts. The rows that
+    `IsolationKMeans` marks as outliers at most candidates are left out of every score.
 
     Parameters
     ----------
@@ -99,12 +100,15 @@ def select_k(
     rng = np.random.default_rng(draw_seed(random_state))
     estimator = _seeded(estimator, rng)
     metric = _metric(estimator, criterion)
-    labelings = _labelings(_restarted(estimator, X), X, ks, job)
+    labelings, outliers = _labelings(_restarted(estimator, X), X, ks, job)
+    scored = labelings
+    if outliers.any():
+        X, scored = X[~outliers], [labels[~outliers] for labels in labelings]
 
     errors = None
     if criterion == "gap":
         n_references = check_integer("n_references", n_references, 2)
-        scores, margins = _gaps(estimator, X, ks, labelings, n_references, rng, job)
+        scores, margins = _gaps(estimator, X, ks, scored, n_references, rng, job)
         top = scores.argmax()
         best = int(np.argmax(scores >= scores[top] - margins[top]))
         errors = dict(zip(ks, margins.tolist(), strict=True))
@@ -113,7 +117,7 @@ def select_k(
         if criterion == "silhouette":
             score = partial(silhouette, metric=metric, n_jobs=n_jobs)
         X, sample = _sample(X, sample_size if criterion == "silhouette" else None, metric, rng)
-        sampled = job.track((labels[sample] for labels in labelings), criterion, len(ks))
+        sampled = job.track((labels[sample] for labels in scored), criterion, len(ks))
         scores = np.array([score(X, labels) if np.ptp(labels) else np.nan for labels in sampled])
         if np.isnan(scores).all():
             raise ValueError("every candidate gave a single cluster: are all the rows identical?")
@@ -153,11 +157,16 @@ def _metric(estimator: Any, criterion: str) -> str:
     return metric if metric in NATIVE_METRICS else "euclidean"
 
 
-def _labelings(estimator: Any, X: Rows, ks: list[int], job: Job) -> list[Integers]:
+def _labelings(estimator: Any, X: Rows, ks: list[int], job: Job) -> tuple[list[Integers], Booleans]:
+    """The labels at each k, and the rows that most of the fits mark as outliers."""
+    labelings, marks = [], np.zeros(X.shape[0], int)
     if hasattr(estimator, "_labels_for_each"):
-        return list(estimator._labels_for_each(X, ks))
-    tracked = job.track(ks, "candidates", len(ks))
-    return [estimator.set_params(n_clusters=k).fit_predict(X) for k in tracked]
+        labelings = estimator._labels_for_each(X, ks)
+    else:
+        for k in job.track(ks, "candidates", len(ks)):
+            labelings.append(estimator.set_params(n_clusters=k).fit_predict(X))
+            marks += getattr(estimator, "outlier_mask_", 0)
+    return labelings, 2 * marks > len(ks)
 
 
 def _sample(X: Rows, size: int | None, metric: str, rng: np.random.Generator) -> tuple[Rows, Any]:
@@ -195,6 +204,6 @@ def _gaps(
     for _ in job.track(range(n_references), "references", n_references):
         with serial_blas():
             uniform = (rng.uniform(low, high, rotated.shape) @ axes / scale + mean).astype(X.dtype)
-        expected.append(log_scatters(uniform, _labelings(estimator, uniform, ks, job.quiet())))
+        expected.append(log_scatters(uniform, _labelings(estimator, uniform, ks, job.quiet())[0]))
     gaps = np.mean(expected, axis=0) - log_scatters(X, labelings)
     return gaps, np.std(expected, axis=0) * np.sqrt(1 + 1 / n_references)
