@@ -424,6 +424,25 @@ COVEY_INLINE decltype(auto) with_byte_products(Action&& action) {
   return action(ByteProducts<false>{});
 }
 
+// Adds to each 32-bit lane of `sum` the products of its two signed 16-bit halves in `a` and `b`.
+struct PairProducts {
+#ifdef COVEY_X86
+  static constexpr bool kBeatsFloats = true;
+#else
+  static constexpr bool kBeatsFloats = false;
+#endif
+  using V = Vec<std::int32_t>;
+
+  COVEY_INLINE V operator()(V sum, V a, V b) const {
+#ifdef COVEY_X86
+    return sum + (V)COVEY_X86(madd_epi16)((Vec<long long>)a, (Vec<long long>)b);
+#else
+    const int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+    return sum + (V)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+#endif
+  }
+};
+
 // Tells the core that this is a spin loop.
 COVEY_INLINE void pause() {
 #ifdef COVEY_X86
