@@ -117,6 +117,7 @@ CASES = [
     ),
     case("Default, iris", partial(load_iris, return_X_y=True), {}, "arpack"),
     case("Default, pendigits", partial(data.load, "large/pendigits"), {}, "lobpcg"),
+    case("Default, USPS", partial(data.load, "large/usps"), {}, "lobpcg"),
     case("Default, d31, k = 31", partial(data.load, "shapes/d31"), {}, "arpack"),
     case("Default, sparse text, tr41", partial(data.load, "text/tr41"), {}, "arpack"),
     case("Default, 30k × 5, k = 7, float32", blobs(30_000, 5, 7, 2, np.float32), {}, "lobpcg amg"),
