@@ -55,7 +55,7 @@ void bind_rows(py::module_& module) {
     const LloydOptions options{clusters, max_iterations, tolerance, cutoff, spherical};
     auto found = run(job, [&](Team& team) { return lloyd(rows, weights, starts, options, team); });
     return py::make_tuple(std::move(found.centres), std::move(found.labels), found.inertia,
-                          found.iterations);
+                          found.iterations, std::move(found.weights));
   });
   module.def("cluster_totals",
              [](Rows rows, Weights weights, Labels labels, Index clusters, const Job& job) {

@@ -82,11 +82,12 @@ Coder<T>::Coder(DenseRows<T> sample, Team& team) : origin_(sample.cols, 0), scra
 }
 
 template <class T>
-void Coder<T>::code(std::span<const T* const> rows, int largest, Word* panel, int worker) const {
-  const Index features = this->features(), words = code_words(features);
+void Coder<T>::code(DenseRows<T> rows, int largest, Word* panel, int worker) const {
+  const Index features = rows.cols, words = code_words(features);
   scratch_[worker].resize(round_up(features, kCodeLanes) * kCodeLanes);
   float* values = scratch_[worker].data();
   const T* origin = origin_.data();
+  auto ahead = reinterpret_cast<std::uintptr_t>(rows.data) + kCodeLanes * features * sizeof(T);
 
   // The floor keeps the step's inverse finite.
   Floats peaks[2] = {simd::broadcast(0x1p-100f), Floats{}};
@@ -94,8 +95,12 @@ void Coder<T>::code(std::span<const T* const> rows, int largest, Word* panel, in
     Floats block[kCodeLanes];
     COVEY_UNROLL
     for (int lane = 0; lane < kCodeLanes; ++lane) {
-      block[lane] =
-          lane < std::ssize(rows) ? centred(rows[lane], origin, first, features) : Floats{};
+      block[lane] = lane < rows.rows ? centred(rows.row(lane), origin, first, features) : Floats{};
+      // The processor cannot guess this order of reading, so ask for the next panel's rows.
+      for (std::size_t at = 0; at < sizeof(T) * kCodeLanes; at += kCacheLine) {
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead + at), 0, 2);
+      }
+      ahead += sizeof(T) * kCodeLanes;
     }
     simd::transpose(block);
     COVEY_UNROLL
@@ -139,24 +144,25 @@ Matrix<Word> Coder<T>::code_rows(DenseRows<T> rows, int largest, Team& team) con
   const Index size = code_size(rows.cols);
   Matrix<Word> codes(rows.rows, size);
   const Index block = round_up(ceil_div(1 << 15, rows.cols), kCodeLanes);
-  team.for_blocks(rows.rows, block, nanoseconds(), [&](Index i, Index end, int worker) {
-    Array<Word> panel(round_up(size, kCodeLanes) * kCodeLanes, 0);
-    for (; i < end; i += kCodeLanes) {
-      code([&](Index lane) { return rows.row(i + lane); }, end - i, largest, panel.data(), worker);
-      for (Index first = 0; first < size; first += kCodeLanes) {
-        Words square[kCodeLanes];
-        COVEY_UNROLL
-        for (int w = 0; w < kCodeLanes; ++w)
-          square[w] = simd::load(&panel[(first + w) * kCodeLanes]);
-        simd::transpose(square);
-        COVEY_UNROLL
-        for (int lane = 0; lane < kCodeLanes; ++lane) {
-          if (i + lane < end)
-            simd::store_first(&codes(i + lane, first), size - first, square[lane]);
-        }
-      }
-    }
-  });
+  team.for_blocks(rows.rows, block, coding_nanoseconds(rows.cols),
+                  [&](Index i, Index end, int worker) {
+                    Array<Word> panel(round_up(size, kCodeLanes) * kCodeLanes, 0);
+                    for (; i < end; i += kCodeLanes) {
+                      code(rows.slice(i, end), largest, panel.data(), worker);
+                      for (Index first = 0; first < size; first += kCodeLanes) {
+                        Words square[kCodeLanes];
+                        COVEY_UNROLL
+                        for (int w = 0; w < kCodeLanes; ++w)
+                          square[w] = simd::load(&panel[(first + w) * kCodeLanes]);
+                        simd::transpose(square);
+                        COVEY_UNROLL
+                        for (int lane = 0; lane < kCodeLanes; ++lane) {
+                          if (i + lane < end)
+                            simd::store_first(&codes(i + lane, first), size - first, square[lane]);
+                        }
+                      }
+                    }
+                  });
   return codes;
 }
 

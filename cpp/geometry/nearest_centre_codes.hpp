@@ -41,21 +41,10 @@ class Coder {
   // The origin is the mean of some of `sample`.
   Coder(DenseRows<T> sample, Team& team);
 
-  // Codes up to kCodeLanes rows into a panel, within ±largest. Missing rows are 0.
-  void code(std::span<const T* const> rows, int largest, Word* panel, int worker) const;
-  // Codes the rows row(0) to row(count - 1) into a panel.
-  template <class Row>
-  void code(Row&& row, Index count, int largest, Word* panel, int worker) const {
-    const T* rows[kCodeLanes];
-    count = std::min<Index>(count, kCodeLanes);
-    for (Index lane = 0; lane < count; ++lane) rows[lane] = row(lane);
-    code(std::span(rows, count), largest, panel, worker);
-  }
+  // Codes the first kCodeLanes rows into a panel, within ±largest. Missing rows are 0.
+  void code(DenseRows<T> rows, int largest, Word* panel, int worker) const;
   // One row of the result a row of `rows`.
   Matrix<Word> code_rows(DenseRows<T> rows, int largest, Team& team) const;
-
-  Index features() const { return std::ssize(origin_); }
-  double nanoseconds() const { return 1 + 0.03 * sizeof(T) * features(); }
 
  private:
   Array<T> origin_;
@@ -76,10 +65,12 @@ struct CodedCentres {
 // centre, panel after panel. It is apart from what follows, so that its sums get the registers.
 void multiply_codes(const CodedCentres& centres, CodePanels panels, Index count, Word* products);
 
-// A rough time for one pair of codes.
+// Times on the scale of pair_nanoseconds: to code a row, and to bound a distance.
+inline double coding_nanoseconds(Index features) { return 16 * pair_nanoseconds<float>(features); }
+
 inline double coded_pair_nanoseconds(Index features) {
   const double word = simd::with_byte_products([](auto step) { return step.kCost; });
-  return pair_nanoseconds<float>(0) + 0.17 * (word * code_words(features) + 2) / kCodeLanes;
+  return pair_nanoseconds<float>(static_cast<Index>(word * code_words(features)) + 11);
 }
 
 }  // namespace covey

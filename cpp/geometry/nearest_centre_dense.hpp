@@ -13,7 +13,7 @@ class DenseSearch {
  public:
   DenseSearch(DenseRows<T> rows, Team& team) : rows_(rows), team_(team), workers_(team.size()) {}
 
-  // Prepares for one or for `many` searches among this many centres.
+  // Prepares for `many` searches among this many centres, or for one over consecutive rows.
   void expect(Index centres, bool many) {
     if (Screen<T>::pays(rows_, centres, many)) screen_.emplace(rows_, many, team_);
   }

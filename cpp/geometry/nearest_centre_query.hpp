@@ -38,7 +38,7 @@ struct Query {
 // Starts loading a row. The processor follows on by itself in long ones.
 template <class T>
 COVEY_INLINE void prefetch_row(MatrixView<const T> rows, Index i) {
-  constexpr Index kMostBytes = 8 * kCacheLine;
+  constexpr Index kMostBytes = 4096;
   const char* bytes = reinterpret_cast<const char*>(rows.row(i));
   const Index last = std::min<Index>(rows.cols * sizeof(T), kMostBytes) - 1;
   for (Index at = 0; at < last; at += kCacheLine) __builtin_prefetch(bytes + at, 0, 2);

@@ -14,19 +14,23 @@ constexpr float kLongest = 0x1p120f;
 // What each centre brings to a bound: |c|² rounded down, and the factors of x'c', |e| and |x'|.
 enum Term { kOwn, kByProduct, kByError, kByLength, kTerms };
 
-// Rough times for one row, which decide what is worth doing.
+// Measured times for one row, which decide what is worth doing. Fetching it from memory and turning
+// it into a lane costs about as much as this many centres.
+constexpr double kFetch = 12;
+
 template <class T>
 double direct_nanoseconds(Index features, Index centres) {
-  return (centres + 5) * pair_nanoseconds<T>(features);
+  return (centres + kFetch) * pair_nanoseconds<T>(features);
 }
 
 double screen_nanoseconds(Index features, Index centres) {
-  return 1.5 + (centres + 8) * coded_pair_nanoseconds(features);
+  return 12 + centres * coded_pair_nanoseconds(features) +
+         kFetch / 4 * pair_nanoseconds<float>(features);
 }
 
 template <class T>
 double recheck_nanoseconds(Index features) {
-  return 6 + 0.4 * features / simd::kLanes<T>;
+  return 8 + 3 * pair_nanoseconds<T>(features);
 }
 
 }  // namespace
@@ -35,12 +39,13 @@ template <class T>
 bool Screen<T>::pays(DenseRows<T> rows, Index centres, bool reused) {
   // The centres are coded at each iteration, which few rows do not repay.
   constexpr Index kFewestRows = 256;
-  // Leaves room for the rechecks.
-  constexpr double kLargestShare = 0.7;
-  const double coding = reused ? 0 : 6 * pair_nanoseconds<T>(rows.cols);
+  // The share of rows that usually needs a recheck, and the gain that repays the codes' memory.
+  constexpr double kUsuallyOpen = 0.5, kLargestShare = 0.85;
+  const double expected = screen_nanoseconds(rows.cols, centres) +
+                          kUsuallyOpen * direct_nanoseconds<T>(rows.cols, 0) +
+                          (reused ? 0 : coding_nanoseconds(rows.cols));
   return rows.rows >= kFewestRows && rows.cols >= 8 && rows.cols <= kMostCodedFeatures &&
-         screen_nanoseconds(rows.cols, centres) + coding <
-             kLargestShare * direct_nanoseconds<T>(rows.cols, centres);
+         expected < kLargestShare * direct_nanoseconds<T>(rows.cols, centres);
 }
 
 template <class T>
@@ -80,8 +85,7 @@ void Screen<T>::screen(Query group, Word* products, Trial* trials, int worker) {
     if (codes_.rows > 0) {
       gather_panel(codes_.cview(), part, panels[p]);
     } else {
-      coder_.code([&](Index lane) { return rows_.row(part.row(lane)); }, part.count, 127, panels[p],
-                  worker);
+      coder_.code(rows_.slice(part.row(0), part.row(0) + part.count), 127, panels[p], worker);
     }
   }
   multiply_codes(coded_, panels, count, products);
@@ -187,7 +191,7 @@ void Screen<T>::recheck(Trial& trial, Worker& own) const {
   const double cost =
       pairs * recheck_nanoseconds<T>(rows_.cols) / direct_nanoseconds<T>(rows_.cols, centres_.rows);
   if (cost > std::popcount(lanes)) return;
-  own.cost += cost;
+  own.cost += cost + std::popcount(lanes) * kFetch / (centres_.rows + kFetch);
   for (const Contenders& some : std::span(contenders, count)) {
     simd::for_each_bit(some.lanes, [&](int lane) {
       if (some.centre == first_labels[lane]) return;

@@ -15,7 +15,8 @@ class Screen {
   // Whether screening is likely to beat the direct search. `reused` codes cost next to nothing.
   static bool pays(DenseRows<T> rows, Index centres, bool reused);
 
-  // Codes the rows once if `reused`, and otherwise at each search.
+  // Codes the rows once if `reused`. Otherwise it codes them as they come, and they must be
+  // consecutive.
   Screen(DenseRows<T> rows, bool reused, Team& team);
 
   void set_centres(MatrixView<const T> centres, Cutoff<T> cutoff);

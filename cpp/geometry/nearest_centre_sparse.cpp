@@ -9,7 +9,7 @@ constexpr double kCancelledInDouble = 0x1p-20;
 
 // Writes length + lengths[j] - 2 x·c_j for Width vectors of centres, from `first` on.
 template <int Width, class T>
-void estimate_some(CsrView<T> row, const Matrix<T>& by_feature, Index first, T length,
+void estimate_some(const CsrView<T>& row, const Matrix<T>& by_feature, Index first, T length,
                    const T* lengths, T* out) {
   constexpr int kLanes = simd::kLanes<T>;
   // Two chains of sums hide the latency of the additions.
@@ -79,9 +79,11 @@ T SparseSearch<T>::estimate(Index i, int worker) {
   for (; j + 4 * kLanes <= width; j += 4 * kLanes) {
     estimate_some<4>(row, by_feature_, j, length, padded_lengths_.data(), out);
   }
-  for (; j < width; j += kLanes) {
-    estimate_some<1>(row, by_feature_, j, length, padded_lengths_.data(), out);
-  }
+  const Index left = (width - j) / kLanes;
+  const auto finish = left == 3   ? estimate_some<3, T>
+                      : left == 2 ? estimate_some<2, T>
+                                  : estimate_some<1, T>;
+  if (left > 0) finish(row, by_feature_, j, length, padded_lengths_.data(), out);
   return length;
 }
 

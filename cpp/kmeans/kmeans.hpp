@@ -28,6 +28,7 @@ template <class T>
 struct Clustering {
   Matrix<T> centres;
   Array<Label> labels;
+  Array<double> weights;  // of the rows behind each centre
   double inertia = 0;
   Index iterations = 0;
 };

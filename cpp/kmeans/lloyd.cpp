@@ -56,7 +56,7 @@ class Lloyd {
                                    : options_.cutoff * options_.cutoff;
     });
     if (options_.cutoff != kNoCutoff) assign_all(kNoCutoff);
-    return {std::move(centres_), std::move(labels_), inertia, iteration};
+    return {std::move(centres_), std::move(labels_), sums_.weights(), inertia, iteration};
   }
 
  private:
@@ -139,13 +139,13 @@ class Lloyd {
           simd::load_first(before + i, left) != simd::load_first(query.labels + i, left);
       moved += simd::compress(places + moved, simd::bits(differ), simd::iota<std::int32_t>() + i);
     }
-    Moves::Move* moves = &moves_.list[query.first];
+    Array<Moves::Move>& moves = moves_.lists[query.first / moves_.block];
+    moves.resize(moved);
     for (Index at = 0; at < moved; ++at) {
       const std::int32_t i = places[at];
       moves[at] = {query.picks[i], before[i], query.labels[i]};
       labels[query.picks[i]] = query.labels[i];
     }
-    moves_.counts[query.first / moves_.block] = moved;
   }
 
   void move_to_means() {
@@ -154,7 +154,7 @@ class Lloyd {
                      [&](Index j, Index end, int) {
                        for (; j < end; ++j) {
                          shifts_[j] = 0;
-                         if (changed_[j] && sums_.weight(j) > 0) move(j, sums_.means().row(j));
+                         if (changed_[j] && sums_.weights()[j] > 0) move(j, sums_.means().row(j));
                        }
                      });
   }
@@ -179,7 +179,7 @@ class Lloyd {
   std::vector<Index> empty_clusters() const {
     std::vector<Index> empty;
     for (Index j = 0; j < centres_.rows; ++j) {
-      if (sums_.weight(j) <= 0) empty.push_back(j);
+      if (sums_.weights()[j] <= 0) empty.push_back(j);
     }
     return empty;
   }
@@ -242,7 +242,7 @@ class Lloyd {
     double weight = 0;
     std::vector<double> sum(rows_.cols, 0);
     for (Index j = 0; j < centres_.rows; ++j) {
-      const double share = sums_.weight(j);
+      const double share = sums_.weights()[j];
       const T* mean = sums_.means().row(j);
       weight += share;
       for (Index f = 0; share > 0 && f < rows_.cols; ++f) sum[f] += share * mean[f];

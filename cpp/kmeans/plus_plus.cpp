@@ -15,20 +15,22 @@ template <class Ruler>
 class Seeding {
   using T = typename Ruler::Value;
   static constexpr int kLanes = simd::kLanes<T>;
-  // The candidates' distances to this many rows fit the first-level cache.
-  static constexpr Index kBlock = 512;
+  // The candidates' distances to a block fit the first-level cache. Small blocks cost more sums,
+  // but share out a few slow rows evenly.
+  static Index block_for(double row_nanoseconds) { return row_nanoseconds < 8 ? 512 : 64; }
 
  public:
   Seeding(const Ruler& ruler, Weights weights, Index trials, Team& team)
       : team_(team),
         probe_(ruler, team),
         rows_(ruler.rows()),
-        blocks_(ceil_div(rows_, kBlock)),
         row_nanoseconds_(ruler.nanoseconds(trials)),
+        block_(block_for(row_nanoseconds_)),
+        blocks_(ceil_div(rows_, block_)),
         weighted_(!weights.empty()),
-        weights_(weighted_ ? blocks_ * kBlock : kBlock, 1),
+        weights_(weighted_ ? blocks_ * block_ : block_, 1),
         // The odd cache line keeps the candidates from sharing cache sets.
-        distances_(trials + 1, blocks_ * kBlock + kCacheLine / sizeof(T)),
+        distances_(trials + 1, blocks_ * block_ + kCacheLine / sizeof(T)),
         potentials_(trials, blocks_),
         cumulative_(blocks_),
         candidates_(trials) {
@@ -68,21 +70,21 @@ class Seeding {
     std::fill(closest_ + rows_, closest_ + round_up(rows_, kLanes), T(0));
   }
 
-  const T* block_weights(Index block) const { return &weights_[weighted_ ? block * kBlock : 0]; }
-  Index block_rows(Index block) const { return std::min(kBlock, rows_ - block * kBlock); }
+  const T* block_weights(Index block) const { return &weights_[weighted_ ? block * block_ : 0]; }
+  Index block_rows(Index block) const { return std::min(block_, rows_ - block * block_); }
 
   double potential(const T* distances, Index block) const {
-    return dot(distances + block * kBlock, block_weights(block), block_rows(block));
+    return dot(distances + block * block_, block_weights(block), block_rows(block));
   }
 
   void measure(std::span<const Index> candidates, bool backwards) {
-    constexpr Index kBlocksATask = 4;
+    const Index blocks_a_task = std::clamp<Index>(blocks_ / 32, 1, 8);
     probe_.aim(candidates);
     team_.for_blocks(
-        blocks_, kBlocksATask, kBlock * row_nanoseconds_, [&](Index at, Index stop, int worker) {
+        blocks_, blocks_a_task, block_ * row_nanoseconds_, [&](Index at, Index stop, int worker) {
           for (; at < stop; ++at) {
             const Index block = backwards ? blocks_ - 1 - at : at;
-            probe_.measure(block * kBlock, block * kBlock + block_rows(block), worker,
+            probe_.measure(block * block_, block * block_ + block_rows(block), worker,
                            [closest = closest_, out = trial_distances_.data()](
                                Index c, Index i, simd::Vec<T> distances) {
                              simd::store(out[c] + i, simd::min(distances, simd::load(closest + i)));
@@ -128,18 +130,19 @@ class Seeding {
       return found;
     };
     const auto chances = [&](Index i) {
-      return simd::load(closest_ + block * kBlock + i) * simd::load(block_weights(block) + i);
+      return simd::load(closest_ + block * block_ + i) * simd::load(block_weights(block) + i);
     };
     const Index vector =
         find(block_rows(block), kLanes, [&](Index i) { return simd::reduce_sum(chances(i)); });
     const auto lanes = chances(vector);
-    return block * kBlock + vector + find(kLanes, 1, [&](Index lane) { return lanes[lane]; });
+    return block * block_ + vector + find(kLanes, 1, [&](Index lane) { return lanes[lane]; });
   }
 
   Team& team_;
   typename Ruler::Probe probe_;
-  Index rows_, blocks_;
+  Index rows_;
   double row_nanoseconds_;
+  Index block_, blocks_;
   bool weighted_;
   Array<T> weights_;
   Matrix<T> distances_;
@@ -174,9 +177,9 @@ Matrix<Index> plus_plus(Rows rows, Weights weights, Index clusters, Index runs, 
   Matrix<Index> chosen(runs, clusters);
   if constexpr (kIsSparse<Rows>) {
     seed_runs(SparseRuler<T>{rows}, weights, seed, chosen, team);
-  } else if (!CodedRuler<T>::pays(rows, clusters) ||
+  } else if (!CodedRuler<T>::pays(rows, clusters * runs) ||
              !seed_runs(CodedRuler<T>(rows, weights, team), weights, seed, chosen, team)) {
-    seed_runs(DirectRuler<T>(rows, team), weights, seed, chosen, team);
+    seed_runs(DirectRuler<T>(rows, clusters * runs, team), weights, seed, chosen, team);
   }
   return chosen;
 }

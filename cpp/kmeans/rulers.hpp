@@ -13,6 +13,8 @@ namespace covey {
 
 // 2 + ln k for the largest k, rounded up to whole tiles.
 inline constexpr Index kMostCandidates = 24;
+// With fewer passes, the fresh memory for a copy of the rows costs more than the copy saves.
+inline constexpr Index kStepsWorthACopy = 6;
 
 template <class T>
 class DirectRuler {
@@ -20,9 +22,10 @@ class DirectRuler {
   using Value = T;
   static constexpr int kLanes = simd::kLanes<T>;
 
-  DirectRuler(DenseRows<T> rows, Team& team) : rows_(rows) {
+  DirectRuler(DenseRows<T> rows, Index steps, Team& team) : rows_(rows) {
+    if (steps < kStepsWorthACopy) return;
     panels_.resize(rows.rows, rows.cols);
-    team.for_blocks(rows.rows, 1024, 4 * pair_nanoseconds<T>(rows.cols),
+    team.for_blocks(rows.rows, 256, 4 * pair_nanoseconds<T>(rows.cols),
                     [&](Index i, Index end, int) {
                       for (; i < end; i += kLanes) {
                         pack_panel([&](int lane) { return rows.row(i + lane); }, end - i, rows.cols,
@@ -43,10 +46,24 @@ class DirectRuler {
 
     template <class Sink>
     void measure(Index begin, Index end, int, Sink sink) const {
-      for_tiles(
-          SquaredDifference{}, [&](Index c) { return ruler_.rows_.row(candidates_[c]); },
-          std::ssize(candidates_), ruler_.panels_, begin / kLanes, ceil_div(end, kLanes),
-          [sink](Index c, Index p, simd::Vec<T> distances) { sink(c, p * kLanes, distances); });
+      const bool copied = ruler_.panels_.rows() > 0;
+      const Index step = copied ? end - begin : kTilePanels * kLanes;
+      Panels<T> packed;
+      for (Index first = begin; first < end; first += step) {
+        const Index last = std::min(end, first + step), origin = copied ? 0 : first;
+        if (!copied) {
+          for (Index i = last; i < std::min(last + step, ruler_.rows()); ++i)
+            prefetch_row(ruler_.rows_, i);
+          packed.assign(ruler_.rows_.slice(first, last));
+        }
+        for_tiles(
+            SquaredDifference{}, [&](Index c) { return ruler_.rows_.row(candidates_[c]); },
+            std::ssize(candidates_), copied ? ruler_.panels_ : packed, (first - origin) / kLanes,
+            ceil_div(last - origin, kLanes),
+            [sink, origin](Index c, Index p, simd::Vec<T> distances) {
+              sink(c, origin + p * kLanes, distances);
+            });
+      }
     }
 
    private:
@@ -68,8 +85,8 @@ class CodedRuler {
   // Whether it beats a DirectRuler. With few features, the stored distances are most of the
   // traffic.
   static bool pays(DenseRows<T> rows, Index steps) {
-    return rows.rows >= 1024 && rows.cols * sizeof(T) >= 64 && rows.cols <= kMostCodedFeatures &&
-           steps >= 3;
+    return rows.rows >= 128 && rows.cols * sizeof(T) >= 64 && rows.cols <= kMostCodedFeatures &&
+           steps >= kStepsWorthACopy;
   }
 
   CodedRuler(DenseRows<T> rows, Weights weights, Team& team)
@@ -85,8 +102,7 @@ class CodedRuler {
       double noise = 0;
       for (; i < end; i += kCodeLanes) {
         const Index p = i / kCodeLanes;
-        coder_.code([&](Index lane) { return rows.row(i + lane); }, end - i, 127, panels_[p],
-                    worker);
+        coder_.code(rows.slice(i, end), 127, panels_[p], worker);
         auto squares = panels_.field(p, kError) * panels_.field(p, kError) +
                        kRounding * panels_.field(p, kLength);
         for (Index lane = 0; !weights.empty() && lane < std::min<Index>(kCodeLanes, end - i);
@@ -97,13 +113,14 @@ class CodedRuler {
       }
       return noise;
     };
-    floor_ = team.sum_blocks(rows.rows, 256, coder_.nanoseconds(), code_block) / kHarmlessShare;
+    floor_ =
+        team.sum_blocks(rows.rows, 256, coding_nanoseconds(rows.cols), code_block) / kHarmlessShare;
   }
 
   Index rows() const { return rows_.rows; }
   double floor() const { return floor_; }
   double nanoseconds(Index candidates) const {
-    return (candidates + 4) * coded_pair_nanoseconds(rows_.cols);
+    return candidates * coded_pair_nanoseconds(rows_.cols);
   }
 
   class Probe {

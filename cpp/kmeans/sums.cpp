@@ -1,7 +1,5 @@
 #include "kmeans/sums.hpp"
 
-#include <numeric>
-
 namespace covey {
 namespace {
 
@@ -17,7 +15,11 @@ constexpr Index kRowsAhead = 12;
 
 }  // namespace
 
-Index Moves::total() const { return std::accumulate(counts.begin(), counts.end(), Index{0}); }
+Index Moves::total() const {
+  Index total = 0;
+  for (const Array<Move>& list : lists) total += std::ssize(list);
+  return total;
+}
 
 template <class Rows, class T>
 ClusterSums<Rows, T>::ClusterSums(Rows rows, Weights weights, std::span<const Label> labels,
@@ -107,8 +109,8 @@ void ClusterSums<Rows, T>::apply(const Moves& moves) {
   if (3 * moved > rows_.rows || std::ranges::count(anchors_, nullptr) > 0) return recount();
   for_parts(4 * moved, [&](const Part part) {
     for (Index first = part.begin; first < part.end; first += moves.block) {
-      const Moves::Move* list = &moves.list[first];
-      const Index count = moves.counts[first / moves.block];
+      const std::span list(moves.lists[first / moves.block]);
+      const Index count = std::ssize(list);
       if (count > 256) team_.checkpoint();
       for (Index at = -kRowsAhead; at < count; ++at) {
         if constexpr (!kIsSparse<Rows>) {

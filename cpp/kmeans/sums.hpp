@@ -18,10 +18,9 @@ struct Moves {
     Label from, to;
   };
   Index block;
-  Array<Move> list;  // a block's moves start at its first row's index
-  Array<Index> counts;
+  std::vector<Array<Move>> lists;
 
-  Moves(Index rows, Index block) : block(block), list(rows), counts(ceil_div(rows, block)) {}
+  Moves(Index rows, Index block) : block(block), lists(ceil_div(rows, block)) {}
   Index total() const;
 };
 
@@ -35,11 +34,11 @@ class ClusterSums {
   void recount();
   void apply(const Moves& moves);
 
-  // Brings means() and weight() up to date, and marks in `changed` the clusters that rows entered
+  // Brings means() and weights() up to date, and marks in `changed` the clusters that rows entered
   // or left since the last call.
   void update_means(std::vector<char>& changed);
   MatrixView<const T> means() const { return means_.view(); }
-  double weight(Index cluster) const { return weights_[cluster]; }
+  const Array<double>& weights() const { return weights_; }
 
   ClusterTotals totals();
 
@@ -81,7 +80,7 @@ class ClusterSums {
   std::vector<Tally> tallies_;
   std::vector<const T*> anchors_;
   Matrix<T> means_;
-  std::vector<double> weights_;
+  Array<double> weights_;
   std::vector<double> largest_lengths_;  // of each mean since the last recount, squared
 };
 

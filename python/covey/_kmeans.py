@@ -159,9 +159,8 @@ class KMeans(CentreModel):
         X = self._on_sphere(check_fit_rows(self, X, job, sparse=True), job)
         weights = check_weights(sample_weight, X.shape[0])
         found = self._cluster(X, weights, job)
-        self.cluster_centers_, self.labels_, inertia, self.n_iter_ = found
+        self.cluster_centers_, self.labels_, inertia, self.n_iter_, self.cluster_weights_ = found
         self.inertia_ = self._in_metric(inertia)
-        self.cluster_weights_ = np.bincount(found.labels, weights, len(found.centres)).astype(float)
         warn_of_empty_clusters(self.cluster_weights_)
         return self
 

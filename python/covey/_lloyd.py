@@ -22,6 +22,8 @@ class Clustering(NamedTuple):
     """Each row's nearest centre."""
     inertia: float
     n_iter: int
+    weights: Floats | None = None
+    """The weight of the rows behind each centre."""
 
 
 class Totals(NamedTuple):
@@ -59,13 +61,13 @@ def kmeans(
         starts = starting_centres(rows, shares, n_clusters, init, n_init, seed, job)
     else:
         starts = np.ascontiguousarray(rescaled(init, scale), dtype=X.dtype)
-    centres, labels, inertia, n_iter = kernels.kmeans.lloyd(
+    centres, labels, inertia, n_iter, masses = kernels.kmeans.lloyd(
         rows, shares, starts, n_clusters, max_iter, tol, cutoff * scale, spherical, job
     )
     centres = rescaled(centres, 1 / scale)
     if len(labels) < X.shape[0]:
         labels = nearest_labels(X, centres, job)
-    return Clustering(centres, labels, inertia * unit / scale / scale, n_iter)
+    return Clustering(centres, labels, inertia * unit / scale / scale, n_iter, masses * unit)
 
 
 def block_totals(
