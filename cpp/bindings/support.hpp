@@ -9,6 +9,7 @@
 #include <pybind11/pybind11.h>
 
 #include <initializer_list>
+#include <limits>
 #include <string>
 #include <string_view>
 
@@ -27,8 +28,10 @@ inline void require(bool condition, const char* message) {
 
 template <class I>
 void require_indices(std::span<const I> indices, Index bound, const char* message) {
-  bool outside = false;
-  for (const Index index : indices) outside |= (index < 0) | (index >= bound);
+  // Kept in the indices' own width, so that the loop vectorises.
+  const auto last = static_cast<I>(std::min<Index>(bound - 1, std::numeric_limits<I>::max()));
+  I outside = bound <= 0 && !indices.empty();
+  for (const I index : indices) outside |= std::cmp_less(index, 0) | (index > last);
   require(!outside, message);
 }
 

@@ -108,12 +108,14 @@ def _convert(X: Data, sparse: bool, name: str) -> Rows:
     )
     if not sp.issparse(rows):
         return np.require(rows, requirements=["C", "ALIGNED", "ENSUREARRAY"])
-    rows = sp.csr_array(rows)
-    rows.check_format()
+    # The kernels check the columns; SciPy's test for duplicates trusts the row starts.
+    starts = rows.indptr
+    if starts[0] != 0 or starts[-1] > len(rows.indices) or (starts[1:] < starts[:-1]).any():
+        raise ValueError(f"the sparse matrix {name} is damaged: its rows are out of range")
     if not (rows.has_canonical_format and rows.data.flags.c_contiguous):
         rows = rows.copy()
         rows.sum_duplicates()
-    return rows
+    return sp.csr_array(rows)
 
 
 def _reject_text_columns(frame: Any, name: str) -> None:
