@@ -20,11 +20,13 @@ void require_square(View matrix) {
 }
 
 template <class T, class Affinity>
-py::tuple factorise(Affinity affinity, MatrixView<const T> start, Index max_iter, double tol,
-                    const Job& job) {
+py::tuple factorise(Affinity affinity, std::span<const double> degrees, MatrixView<const T> start,
+                    Index max_iter, double tol, const Job& job) {
   require_square(affinity);
+  require(std::ssize(degrees) == affinity.rows, "each row needs a degree");
   require(start.rows == affinity.rows && start.cols > 0, "the start does not fit the affinity");
-  auto fit = run(job, [&](Team& team) { return fit_symnmf(affinity, start, max_iter, tol, team); });
+  auto fit = run(
+      job, [&](Team& team) { return fit_symnmf(affinity, degrees, start, max_iter, tol, team); });
   return py::make_tuple(std::move(fit.factor), std::move(fit.objectives), fit.converged);
 }
 

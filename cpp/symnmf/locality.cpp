@@ -33,13 +33,16 @@ Array<Index> locality_order(MatrixView<const T> kernel, Team& team) {
 
 template <class T>
 Matrix<T> reordered(MatrixView<const T> kernel, std::span<const Index> order, Team& team) {
+  double trace = 0;
+  for (Index i = 0; i < kernel.rows; ++i) trace += kernel(i, i);
+  const T factor = trace > 0 ? T(static_cast<double>(kernel.rows) / trace) : 1;
   Matrix<T> result(kernel.rows, kernel.rows);
   team.for_blocks(kernel.rows, kGroupRows, static_cast<double>(kernel.rows),
                   [&](Index begin, Index end, int) {
                     for (Index i = begin; i < end; ++i) {
                       // A plain copy fetches the row faster than scattered reads would.
                       const std::vector<T> row(kernel.row(order[i]), kernel.row(order[i] + 1));
-                      for (Index j = 0; j < kernel.rows; ++j) result(i, j) = row[order[j]];
+                      for (Index j = 0; j < kernel.rows; ++j) result(i, j) = factor * row[order[j]];
                     }
                   });
   return result;

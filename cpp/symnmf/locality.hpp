@@ -13,7 +13,7 @@ namespace covey {
 template <class T>
 Array<Index> locality_order(MatrixView<const T> kernel, Team& team);
 
-// Entry (i, j) is kernel(order[i], order[j]).
+// Entry (i, j) is kernel(order[i], order[j]) over the mean of the diagonal.
 template <class T>
 Matrix<T> reordered(MatrixView<const T> kernel, std::span<const Index> order, Team& team);
 

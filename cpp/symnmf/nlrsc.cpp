@@ -3,9 +3,9 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "geometry/tiles.hpp"
 #include "symnmf/factor.hpp"
 #include "symnmf/representation_step.hpp"
+#include "symnmf/weighted_sums.hpp"
 
 namespace covey {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 // Coordinate descent settles S far sooner than H settles, and a step in H is far cheaper.
 constexpr int kFactorSteps = 8;
 // A look at all columns costs many sweeps. It comes in the first iterations, then at this interval.
-constexpr Index kEarlyExpansions = 3, kExpansionInterval = 4;
+constexpr Index kEarlyExpansions = 2, kExpansionInterval = 6;
 // A row with less weight than this counts as cut off from the graph.
 constexpr double kLeastDegree = 1e-9;
 
@@ -32,7 +32,7 @@ class Iteration {
         inverse_roots_(kernel.rows),
         problem_{kernel, scaled_.cview(), factor.cols, T(options.alpha), T(options.beta), false} {
     if (!is_coordinate_) {
-      problem_.has_negatives =
+      problem_.is_split =
           std::any_of(kernel.data, kernel.data + kernel.size(), [](T entry) { return entry < 0; });
     }
     for (Index i = 0; i < kernel.rows; ++i) trace_ += kernel(i, i);
@@ -52,18 +52,18 @@ class Iteration {
     team_.for_each(groups.count(), time, [&](Index g, int worker) {
       RepresentationStep<T>& step = steps_[worker];
       step.bind(problem_, groups[g], team_);
-      if (!is_coordinate_ || factor.clusters() > 0) objectives[g] = step.evaluate();
+      objectives[g] = step.evaluate();
       if (!moves) return;
       double change = 0;
       if (is_coordinate_) {
         Random random(iteration, g);
         change += step.sweep(random);
-        change += step.sweep(random);
         if (expands) {
           groups[g].prune();
           change += step.expand(random);
-          change += step.sweep(random);
         }
+        groups[g].prune();
+        change += step.sweep(random);
       } else {
         change = step.multiply();
       }
@@ -90,7 +90,7 @@ class Iteration {
     Movement movement;
     for (int step = 0; step < (is_coordinate_ ? kFactorSteps : 1); ++step) {
       groups.symmetric_product(scaled_.cview(), product_.view(), team_);
-      scale_rows(product_.cview(), product_);
+      scale_rows(inverse_roots_.data(), product_.cview(), product_.row(0));
       movement = factor.update(product_.cview(), FactorRule::lagrangian, team_);
       scale_factor();
     }
@@ -110,15 +110,7 @@ class Iteration {
     }
   }
 
-  void scale_factor() { scale_rows(factor.values(), scaled_); }
-
-  void scale_rows(MatrixView<const T> source, Matrix<T>& target) const {
-    for (Index i = 0; i < source.rows; ++i) {
-      for (Index c = 0; c < source.cols; c += simd::kLanes<T>) {
-        simd::store(target.row(i) + c, inverse_roots_[i] * simd::load(source.row(i) + c));
-      }
-    }
-  }
+  void scale_factor() { scale_rows(inverse_roots_.data(), factor.values(), scaled_.row(0)); }
 
   Team& team_;
   const bool is_coordinate_;

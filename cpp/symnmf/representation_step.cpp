@@ -8,6 +8,8 @@ namespace {
 // Entries below this become zero, so that they never turn denormal and S grows sparse.
 template <class T>
 constexpr T kNegligible = std::is_same_v<T, float> ? 1e-10 : 1e-14;
+// A move assumes at least this share of its column's own curvature, which bounds its length.
+constexpr double kLeastCurvature = 0.01;
 // Columns between two checks for Ctrl-C: a multiple of every tile height.
 constexpr Index kBatch = 384;
 
@@ -37,16 +39,26 @@ void RepresentationStep<T>::list_members() {
   for (std::int32_t s = 0; s < group_->size(); ++s) columns_[s] = {group_->columns[s], s};
 }
 
-// These columns of S part(K).
+// These columns of S part(K), for one tile of columns_.
 template <class T>
 template <class Part>
 void RepresentationStep<T>::kernel_products(std::span<const Column> columns, Part part, T* out) {
-  const auto kernel = problem_.kernel;
+  // K is far larger than the cache, so the next tile's entries are fetched meanwhile.
+  const T *rows[kTileRows], *next_rows[kTileRows];
+  for (Index c = 0; c < std::ssize(columns); ++c) {
+    const Index next =
+        std::min(&columns[c] - columns_.data() + kTileRows, std::ssize(columns_) - 1);
+    rows[c] = problem_.kernel.row(columns[c].index);
+    next_rows[c] = problem_.kernel.row(columns_[next].index);
+  }
   const std::int32_t* members = group_->columns.data();
   const T* values = group_->values.data();
   weighted_sums<T>(
       std::ssize(columns), group_->size(), kGroupRows,
-      [=](Index c, Index s) { return part(kernel.row(columns[c].index)[members[s]]); },
+      [&](Index c, Index s) {
+        __builtin_prefetch(next_rows[c] + members[s], 0, 2);
+        return part(rows[c][members[s]]);
+      },
       [=](Index s) { return values + s * kGroupRows; },
       [=](Index c, Index lane, simd::Vec<T> sums) {
         simd::store(out + c * kGroupRows + lane, sums);
@@ -75,16 +87,15 @@ double RepresentationStep<T>::evaluate() {
   rising_.resize(group_->values.size());
   falling_.resize(group_->values.size());
   alignas(kCacheLine) T pull[kTileRows * kGroupRows];
-  double objective = 0;
+  quadratic_ = linear_ = {};
   for (Index begin = 0; begin < group_->size(); begin += kTileRows) {
     if (begin % kBatch == 0) team_->checkpoint();
     const auto tile =
         std::span(columns_).subspan(begin, std::min<Index>(kTileRows, group_->size() - begin));
     T *rising = &rising_[begin * kGroupRows], *falling = &falling_[begin * kGroupRows];
     kernel_products(tile, kWhole, falling);
-    if (problem_.has_negatives) kernel_products(tile, kPositivePart, rising);
+    if (problem_.is_split) kernel_products(tile, kPositivePart, rising);
     pulls(tile, pull);
-    V sum{};
     for (Index c = 0; c < std::ssize(tile); ++c) {
       const T* targets = &problem_.kernel(tile[c].index, group_->first);
       for (Index lane = 0; lane < kGroupRows; lane += simd::kLanes<T>) {
@@ -92,15 +103,17 @@ double RepresentationStep<T>::evaluate() {
         const V target =
             lane < group_->rows ? simd::load_first(targets + lane, group_->rows - lane) : V{};
         const V entries = simd::load(group_->slot(begin) + e), whole = simd::load(falling + e);
-        const V positive = problem_.has_negatives ? simd::load(rising + e) : whole;
+        const V positive = problem_.is_split ? simd::load(rising + e) : whole;
         const V ridge = problem_.alpha * entries, drawn = simd::load(pull + e);
-        sum += entries * (whole + ridge - 2 * (target + drawn));
+        add_to(&quadratic_[lane], entries * (whole + ridge));
+        add_to(&linear_[lane], entries * (target + drawn));
         simd::store(rising + e, positive + ridge + simd::max(-target, V{}));
         simd::store(falling + e, simd::max(positive - whole, V{}) + drawn + simd::max(target, V{}));
       }
     }
-    objective += simd::reduce_sum(sum);
   }
+  double objective = 0;
+  for (Index i = 0; i < group_->rows; ++i) objective += quadratic_[i] - 2.0 * linear_[i];
   return objective;
 }
 
@@ -140,49 +153,73 @@ double RepresentationStep<T>::expand(Random& random) {
   return descend(random);
 }
 
-// The gradients of a tile of columns come from one product, and each column's move corrects those
-// after it.
 template <class T>
 double RepresentationStep<T>::descend(Random& random) {
-  using V = simd::Vec<T>;
-  using Lane = simd::Int<T>;
-  constexpr int kLanes = simd::kLanes<T>;
-  const Index count = std::ssize(columns_), first = group_->first, rows = group_->rows;
+  const Index count = std::ssize(columns_);
   for (Index c = count; c > 1; --c) std::swap(columns_[c - 1], columns_[random.below(c)]);
-
-  alignas(kCacheLine) T product[kTileRows * kGroupRows], pull[kTileRows * kGroupRows];
-  V change{};
+  change_ = {};
+  alignas(kCacheLine) T products[kTileRows * kGroupRows], pull[kTileRows * kGroupRows];
   for (Index begin = 0; begin < count; begin += kTileRows) {
     if (begin % kBatch == 0) team_->checkpoint();
     const auto tile = std::span(columns_).subspan(begin, std::min<Index>(kTileRows, count - begin));
-    kernel_products(tile, kWhole, product);
+    kernel_products(tile, kWhole, products);
     pulls(tile, pull);
-    for (Index c = 0; c < std::ssize(tile); ++c) {
-      const Index j = tile[c].index;
-      const T* kernel = problem_.kernel.row(j);
-      const T step = 1 / (kernel[j] + problem_.alpha);
-      Index slot = tile[c].slot;
-      for (Index lane = 0; lane < rows; lane += kLanes) {
-        const Index e = c * kGroupRows + lane;
-        const V before = slot < 0 ? V{} : simd::load(group_->slot(slot) + lane);
-        const V gradient = simd::load(product + e) + problem_.alpha * before -
-                           simd::load(pull + e) -
-                           simd::load_first(kernel + first + lane, rows - lane);
-        const V moved = before - step * gradient;
-        const auto is_own = simd::iota<Lane>() == Lane(j - first - lane);
-        const V after = (moved < kNegligible<T>) | is_own ? V{} : moved;
-        const V difference = after - before;
-        if (simd::bits(difference != 0) == 0) continue;
-        if (slot < 0) slot = group_->open(j);
-        simd::store(group_->slot(slot) + lane, after);
-        change += difference * difference;
-        for (Index later = c + 1; later < std::ssize(tile); ++later) {
-          add_to(product + later * kGroupRows + lane, kernel[tile[later].index] * difference);
-        }
-      }
+    for (Index c = 0; c < std::ssize(tile); ++c) move(tile, c, products, pull);
+  }
+  return rescale();
+}
+
+// Moves column c of the tile, and corrects the products of the columns after it.
+template <class T>
+void RepresentationStep<T>::move(std::span<const Column> tile, Index c, T* products,
+                                 const T* pull) {
+  using V = simd::Vec<T>;
+  using Lane = simd::Int<T>;
+  const Index j = tile[c].index, first = group_->first, rows = group_->rows;
+  const T* kernel = problem_.kernel.row(j);
+  const T alpha = problem_.alpha, own = kernel[j] + alpha;
+  Index slot = tile[c].slot;
+  for (Index lane = 0; lane < rows; lane += simd::kLanes<T>) {
+    const Index e = c * kGroupRows + lane;
+    const V before = slot < 0 ? V{} : simd::load(group_->slot(slot) + lane);
+    const V qs = simd::load(products + e) + alpha * before;
+    const V b = simd::load(pull + e) + simd::load_first(kernel + first + lane, rows - lane);
+    const V quadratic = simd::load(&quadratic_[lane]), linear = simd::load(&linear_[lane]);
+    const auto has_scale = simd::min(quadratic, linear) > 0;
+    const V slope = has_scale ? b * quadratic - qs * linear : b - qs;
+    if (simd::less_bits(V{}, simd::max(slope, before)) == 0) continue;
+    const V curvature = simd::max(own * linear - qs * b, T(kLeastCurvature) * own * linear);
+    const V moved = before + slope / (has_scale ? curvature : simd::broadcast(own));
+    const auto is_diagonal = simd::iota<Lane>() == Lane(j - first - lane);
+    const V after = (moved < kNegligible<T>) | is_diagonal ? V{} : moved;
+    const V step = after - before;
+    if (slot < 0) slot = group_->open(j);
+    simd::store(group_->slot(slot) + lane, after);
+    simd::store(&quadratic_[lane], quadratic + step * (2 * qs + step * own));
+    simd::store(&linear_[lane], linear + step * b);
+    add_to(&change_[lane], step * step);
+    for (Index later = c + 1; later < std::ssize(tile); ++later) {
+      add_to(products + later * kGroupRows + lane, kernel[tile[later].index] * step);
     }
   }
-  return simd::reduce_sum(change);
+}
+
+// Brings each row to its best scale, and returns the squared length of the sweep.
+template <class T>
+double RepresentationStep<T>::rescale() {
+  std::array<T, kGroupRows> scales;
+  double change = 0;
+  for (Index i = 0; i < kGroupRows; ++i) {
+    scales[i] = std::min(quadratic_[i], linear_[i]) > 0 ? linear_[i] / quadratic_[i] : 1;
+    quadratic_[i] *= scales[i] * scales[i];
+    linear_[i] *= scales[i];
+    change += change_[i] * scales[i] * scales[i];
+  }
+  for (Index s = 0; s < group_->size(); ++s) {
+    T* values = group_->slot(s);
+    for (Index i = 0; i < kGroupRows; ++i) values[i] *= scales[i];
+  }
+  return change;
 }
 
 template class RepresentationStep<float>;

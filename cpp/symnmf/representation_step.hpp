@@ -2,12 +2,17 @@
 //
 //   tr(K - 2SK + SKSᵀ) + α|S|² - β Σ S ∘ GGᵀ,   S ≥ 0, diag(S) = 0.
 //
-// Half its gradient is SK + αS - K - (β/2) GGᵀ. The paper's step multiplies S by the root of that
-// gradient's negative part over its positive part. Coordinate descent instead minimises exactly in
-// one column at a time, so entries reach zero and return from it. It visits the columns in a new
-// random order each sweep, as any fixed order crawls when the kernel's entries are all alike
-// (Lee and Wright, 2019).
+// A row's share is sᵀQs - 2bᵀs, for Q = K + αI and b its row of K + (β/2) GGᵀ. The paper's step
+// multiplies s by the root of the gradient's negative part over its positive part.
+//
+// Coordinate descent instead minimises exactly, so entries reach zero and return from it. A wide
+// kernel's entries are all alike, and there one entry can hardly move unless the others make room.
+// So each move also rescales the whole row, which costs nothing until the sweep ends: at its best
+// scale, a row's share is -(bᵀs)² / sᵀQs. Each sweep takes the columns in a new random order, as a
+// fixed one crawls on such kernels too (Lee and Wright, 2019).
 #pragma once
+
+#include <array>
 
 #include "base/random.hpp"
 #include "symnmf/row_groups.hpp"
@@ -20,7 +25,7 @@ struct RepresentationProblem {
   MatrixView<const T> scaled_factor;  // G, with padded rows
   Index clusters;
   T alpha, beta;
-  bool has_negatives;
+  bool is_split;  // into positive and negative parts, as the paper's step needs
 };
 
 // One thread's scratch space, and the steps that use it. Each step returns its squared length.
@@ -31,9 +36,9 @@ class RepresentationStep {
 
   // The group's share of the objective, without tr(K).
   double evaluate();
-  // The paper's step. It uses the gradient that `evaluate` left.
-  double multiply();
 
+  // The steps use what `evaluate` leaves. This is the paper's.
+  double multiply();
   // Coordinate descent over the columns that the group has, and over all the others.
   double sweep(Random& random);
   double expand(Random& random);
@@ -46,6 +51,8 @@ class RepresentationStep {
 
   void list_members();
   double descend(Random& random);
+  void move(std::span<const Column> tile, Index c, T* products, const T* pull);
+  double rescale();
   template <class Part>
   void kernel_products(std::span<const Column> columns, Part part, T* out);
   void pulls(std::span<const Column> columns, T* out) const;
@@ -57,6 +64,8 @@ class RepresentationStep {
   std::vector<char> is_member_;
   Array<T> own_factor_;  // (β/2) G of the group's rows, transposed
   Array<T> rising_, falling_;
+  // For each row: sᵀQs, bᵀs, and the squared length of this sweep's moves.
+  std::array<T, kGroupRows> quadratic_, linear_, change_;
 };
 
 }  // namespace covey

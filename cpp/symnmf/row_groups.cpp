@@ -15,16 +15,21 @@ constexpr Index kMostPartials = 8;
 template <class T>
 double RowGroup<T>::prune() {
   double squares = 0;
-  Index kept = 0;
+  std::vector<std::pair<std::int32_t, Index>> kept;
   for (Index s = 0; s < size(); ++s) {
     const T sum = dot(slot(s), slot(s), kGroupRows);
-    if (sum == 0) continue;
+    if (sum != 0) kept.emplace_back(columns[s], s);
     squares += sum;
-    if (kept < s) std::copy_n(slot(s), kGroupRows, slot(kept));
-    columns[kept++] = columns[s];
   }
-  columns.resize(kept);
-  values.resize(kept * kGroupRows);
+  if (std::ssize(kept) == size() && std::ranges::is_sorted(columns)) return squares;
+  std::ranges::sort(kept);
+  Array<T> packed(kept.size() * kGroupRows);
+  columns.resize(kept.size());
+  for (Index s = 0; s < size(); ++s) {
+    columns[s] = kept[s].first;
+    std::copy_n(slot(kept[s].second), kGroupRows, &packed[s * kGroupRows]);
+  }
+  values.swap(packed);
   return squares;
 }
 
@@ -44,6 +49,7 @@ RowGroups<T>::RowGroups(CsrView<T> start, Team& team)
         if (j != i) group.slot(slots[j])[i - first] = start.values[e];
       }
     }
+    group.prune();
   });
 }
 

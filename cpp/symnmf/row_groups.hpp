@@ -33,7 +33,7 @@ struct RowGroup {
     return size() - 1;
   }
 
-  // Drops the columns that hold only zeros, and returns the sum of squares.
+  // Drops the columns that hold only zeros, sorts the others, and returns the sum of squares.
   double prune();
 };
 

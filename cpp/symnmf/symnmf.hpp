@@ -14,10 +14,10 @@ struct Symnmf {
   bool converged = false;
 };
 
-// Affinity is MatrixView<const T> or CsrView<T>. It stops when H changes by less than `tol` of its
-// norm.
-template <class T, class Affinity>
-Symnmf<T> fit_symnmf(Affinity affinity, MatrixView<const T> start, Index max_iter, double tol,
-                     Team& team);
+// A is D^-½ W D^-½, where the weights W are a MatrixView<const T> or a CsrView<T>. It stops when H
+// changes by less than `tol` of its norm.
+template <class T, class Weights>
+Symnmf<T> fit_symnmf(Weights weights, std::span<const double> degrees, MatrixView<const T> start,
+                     Index max_iter, double tol, Team& team);
 
 }  // namespace covey

@@ -58,7 +58,8 @@ def learn_graph(
     quiet = job.quiet()
     embedding = _embed(graph, is_bipartite, n_clusters, quiet)
     for iteration in job.track(range(1, max_iter + 1), "graph", max_iter):
-        previous, Z = Z, combine(gram, products, is_bipartite, weights, quiet, (Z, embedding))
+        places = embedding.of_rows(Z, quiet) if is_bipartite else embedding.atoms, embedding.atoms
+        previous, Z = Z, combine(gram, products, is_bipartite, weights, quiet, places, Z)
         embedding = _embed(between_atoms(Z, is_bipartite, quiet), is_bipartite, n_clusters, quiet)
         if np.square((Z - previous).data).sum() <= tol**2 * np.square(Z.data).sum():
             return LearnedGraph(Z, embedding, iteration, True)
@@ -71,14 +72,13 @@ def combine(
     is_bipartite: bool,
     weights: Weights,
     job: Job,
-    before: tuple[Sparse, Embedding] | None = None,
+    places: tuple[Floats, Floats] | None = None,
+    start: Sparse | None = None,
 ) -> Sparse:
-    """The best Z, with each edge charged beta / 2 times its squared length in an earlier embedding."""
-    start = pull = None
-    if before is not None:
-        start, embedding = before
-        atoms = embedding.atoms
-        rows = embedding.of_rows(start, job) if is_bipartite else atoms
+    """The best Z. Given the rows' and atoms' places, an edge costs beta / 2 its squared length."""
+    pull = None
+    if places is not None:
+        rows, atoms = places
         pull = (
             np.column_stack([rows, np.ones(len(rows), rows.dtype)]),
             weights.beta / 2 * np.column_stack([atoms, np.square(atoms).sum(axis=1) / -2]),

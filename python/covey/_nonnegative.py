@@ -159,31 +159,34 @@ class NonnegativeSubspaceClustering(GraphClusterer):
         kernel = choose_kernel(
             X, self.kernel, job, gamma=self.gamma, degree=self.degree, coef0=self.coef0
         )
-        adapts = is_adaptive(kernel, self.gamma)
-        K, order = _ordered_kernel(localised(kernel, X, X, job) if adapts else kernel, X, job)
-        unit = float(K.diagonal().mean(dtype=np.float64)) or 1.0
+        shapes = None
+        if is_adaptive(kernel, self.gamma):
+            neighbours = build_graph(X, "auto", k, job).between_rows()
+            shapes = neighbours if shows_shapes(neighbours, k, job) else None
+            kernel = localised(kernel, X, X, job, tight=shapes is not None)
+        K, order = _ordered_kernel(kernel, X, job)
         rng = np.random.default_rng(seed)
         is_random = isinstance(init, str) and init == "random"
         if is_random and solver == "mu":
             S = _full(2 / n * (1 - rng.random((n, n), K.dtype)))
         else:
-            S = _warm_up(K, alpha * unit, job)
-        if isinstance(init, str) and not is_random:
-            graph = kernels.linalg.symmetric_part(S, job)
-            if adapts:
-                neighbours = build_graph(X[order], "auto", k, job).between_rows()
-                graph = neighbours if shows_shapes(neighbours, graph, k, job) else graph
-            H = spectral_start(graph, k, seed, job)
+            S = _warm_up(K, alpha, job)
+        if not isinstance(init, str):
+            H = init[order]
+        elif is_random:
+            H = random_start(n, k, rng)
+        elif shapes is not None:
+            H = spectral_start(shapes, k, seed, job)[order]
         else:
-            H = random_start(n, k, rng) if isinstance(init, str) else init[order]
+            H = spectral_start(kernels.linalg.symmetric_part(S, job), k, seed, job)
         if solver == "mu" and not is_random:
             S = _full(S.toarray() + _SPREAD_WEIGHT / n)
         self.representation_, H, history, converged = kernels.symnmf.nlrsc(
-            K, S, H.astype(K.dtype), order, alpha * unit, beta * unit, solver, max_iter, tol, job
+            K, S, H.astype(K.dtype), order, alpha, beta, solver, max_iter, tol, job
         )
         warn_unless_converged(converged, max_iter, tol)
 
-        self.objective_history_, self.n_iter_ = history / unit, len(history) - 1
+        self.objective_history_, self.n_iter_ = history, len(history) - 1
         self.affinity_matrix_ = kernels.linalg.symmetric_part(self.representation_, job)
         self.membership_ = H[np.argsort(order)]
         self._keep_labels(X, self._labels(X, job), job)
@@ -200,7 +203,7 @@ class NonnegativeSubspaceClustering(GraphClusterer):
 
 
 def _ordered_kernel(kernel: Kernel, X: Rows, job: Job) -> tuple[Floats, Integers]:
-    """The kernel matrix with alike rows next to each other, and the row at each place."""
+    """The kernel matrix, scaled and with alike rows together, and the row at each place."""
     K = kernel_between(kernel, X, X, job)
     order = kernels.symnmf.locality_order(K, job)
     return kernels.symnmf.reordered(K, order, job), order

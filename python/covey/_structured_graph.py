@@ -243,7 +243,7 @@ class StructuredGraphClustering(GraphClusterer):
         first, automatic = between_atoms(Z, is_bipartite, job), _NUDGING_BETA
         if self._adapts:
             neighbours = _neighbour_graph(kernel, X, atoms, k, job)
-            if shows_shapes(neighbours, first, k, job):
+            if shows_shapes(neighbours, k, job):
                 first, automatic = neighbours, _CUTTING_BETA
         self.beta_ = automatic if beta is None else beta
         weights = weights._replace(beta=self.beta_ * unit)
@@ -253,7 +253,7 @@ class StructuredGraphClustering(GraphClusterer):
         return graph
 
     def _attach(self, X: Rows, job: Job) -> tuple[Sparse, Integers]:
-        """Each row's combination of anchors after one pull from the embedding, and its label."""
+        """Each row's combination of anchors, pulled to its nearest one's place, and its label."""
         kernel, weights = Kernel(*self._kernel), Weights(*self._weights)
         embedding, quiet = Embedding(*self._embedding), job.quiet()
         X, anchors = centred(X, self._centre), centred(self.anchors_, self._centre)
@@ -262,8 +262,9 @@ class StructuredGraphClustering(GraphClusterer):
         for rows, products in kernel_blocks(kernel, X, anchors, job):
             if self._adapts:
                 products = _draw_in_outliers(kernel, products, X[rows], anchors, quiet)
-            Z = combine(gram, products, True, weights, quiet)
-            parts.append(combine(gram, products, True, weights, quiet, (Z, embedding)))
+            nearest = (products - gram.diagonal() / 2).argmax(axis=1)
+            guess = embedding.atoms[nearest], embedding.atoms
+            parts.append(combine(gram, products, True, weights, quiet, guess))
             places = embedding.of_rows(parts[-1], quiet)
             labels.append(
                 kernels.geometry.inner_products(places, self._directions, quiet).argmax(1)

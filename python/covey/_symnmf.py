@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey._affinity import build_graph, normalised_affinity
+from covey._affinity import build_graph
 from covey._base import all_or_nothing
 from covey._graph_clusterer import GraphClusterer
 from covey._memberships import (
@@ -118,9 +118,14 @@ class SymmetricNMF(GraphClusterer):
             start = spectral_start(graph.weights, columns, seed, job)
         else:
             start = random_start(n_nodes, columns, np.random.default_rng(seed))
-        affinity = normalised_affinity(graph.weights, job)
+        degrees = kernels.linalg.components(graph.weights, job)[0]
         factor, self.objective_history_, converged = kernels.symnmf.factorise(
-            affinity, np.ascontiguousarray(start, affinity.dtype), max_iter, tol, job
+            graph.weights,
+            degrees,
+            np.ascontiguousarray(start, graph.weights.dtype),
+            max_iter,
+            tol,
+            job,
         )
         warn_unless_converged(converged, max_iter, tol)
 
