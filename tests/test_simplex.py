@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
+from sklearn.metrics.pairwise import rbf_kernel
 
 from covey._runtime import Job
 from covey._simplex import convex_combinations
@@ -76,3 +77,13 @@ def test_threads_do_not_change_the_bits():
 def test_one_row_cannot_represent_itself():
     with pytest.raises(ValueError, match="other row"):
         convex_combinations(np.ones((1, 1)), 1, JOB)
+
+
+@pytest.mark.parametrize("gamma", [0.5, 50])
+def test_rows_with_many_nonzeros_are_optimal(dtype, gamma):
+    X = np.random.default_rng(0).standard_normal((300, 8))
+    gram = rbf_kernel(X, gamma=gamma).astype(dtype)
+    Z = convex_combinations(gram, 0.1, JOB)
+    assert Z.nnz > 300 * 100
+    assert_optimal(Z, gram, gram, 0.1, skip_own=True)
+    assert_optimal(convex_combinations(gram, 1, JOB, start=Z), gram, gram, 1, skip_own=True)

@@ -2,9 +2,11 @@
 
 #include <limits>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 
 #include "simplex/active_set.hpp"
+#include "simplex/projected_gradient.hpp"
 
 namespace covey {
 namespace {
@@ -51,34 +53,95 @@ class RowSolver {
       : problem_(problem),
         atoms_(problem.gram.rows),
         tolerance_(kResolution<T> * scale),
-        set_(problem.gram, std::max(problem.ridge, tolerance_), scale),
+        ridge_(std::max(problem.ridge, tolerance_)),
+        set_(problem.gram, ridge_, scale),
         linear_(atoms_),
         gradient_(round_up(atoms_, kLanes), kInfinity) {}
 
-  void solve(Index i, CsrView<T> start, Team& team) {
+  // Appends the rows [begin, end). Once one proves wide, those after it are taken to be wide too.
+  void solve(Index begin, Index end, CsrView<T> start, Csr<T>& rows, Team& team) {
+    for (; begin < end && solve_narrow(begin, start, team); ++begin) {
+      entries_.clear();
+      for (Index p = 0; p < set_.size(); ++p)
+        entries_.emplace_back(set_.atom(p), T(set_.weight(p)));
+      std::ranges::sort(entries_, {}, &Entry::first);
+      append_entries(rows);
+    }
+    if (begin < end) solve_wide(begin, end, start, rows, team);
+  }
+
+ private:
+  using Entry = std::pair<std::int32_t, T>;
+  static constexpr int kLanes = simd::kLanes<T>;
+  static constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  // Below this many nonzeros a row is quick: it needs no check for Ctrl-C, nor the other method.
+  static constexpr Index kLongRow = 96;
+  // A row is wide once nonzeros³ passes this many times atoms² √condition: the two methods' costs.
+  static constexpr double kWideCost = 0.2;
+
+  void fill_linear(Index i, T* linear) const {
     combine(
         problem_.products.row(i), T(problem_.product_weight), problem_.row_factors.cols,
         [&](Index t) { return problem_.row_factors(i, t); },
-        [&](Index t) { return problem_.atom_factors.row(t); }, atoms_, linear_.data());
-    if (problem_.skip_own) linear_[i] = -kInfinity;
+        [&](Index t) { return problem_.atom_factors.row(t); }, atoms_, linear);
+    if (problem_.skip_own) linear[i] = -kInfinity;
+  }
+
+  bool is_wide(Index nonzeros, Team& team) {
+    if (nonzeros < kLongRow) return false;
+    team.checkpoint();
+    if (!curvature_) curvature_ = curvature_on_simplex(problem_.gram, team);
+    return std::pow(nonzeros, 3) >
+           kWideCost * std::pow(atoms_, 2) * std::sqrt(1 + *curvature_ / ridge_);
+  }
+
+  // False if the row is wide.
+  bool solve_narrow(Index i, CsrView<T> start, Team& team) {
+    team.checkpoint();
+    fill_linear(i, linear_.data());
     set_.reset(linear_.data());
     if (start.rows > 0) {
       for (Index e = start.starts[i]; e < start.starts[i + 1]; ++e) {
-        if (e % kLongRow == kLongRow - 1) team.checkpoint();
+        if (is_wide(start.starts[i + 1] - start.starts[i], team)) return false;
         set_.place(start.columns[e], start.values[e]);
       }
     }
     if (set_.size() == 0) set_.place(best_single_atom(i), 1);
     set_.settle();
-    for (int pass = 0; pass < kMostPasses; ++pass) {
-      if (!improve(team)) break;
+    bool has_improved = true;
+    for (int pass = 0; has_improved && pass < kMostPasses; ++pass) {
+      scan_atoms();
+      has_improved = false;
+      for (const Entry& candidate : entries_) {
+        if (is_wide(set_.size(), team)) return false;
+        has_improved |= set_.offer(candidate.first, tolerance_);
+      }
+    }
+    return true;
+  }
+
+  void solve_wide(Index begin, Index end, CsrView<T> start, Csr<T>& rows, Team& team) {
+    Matrix<T> linear(end - begin, atoms_);
+    Matrix<T> weights(end - begin, atoms_, start.rows > 0 ? 0 : 1 / T(atoms_));
+    for (Index i = begin; i < end; ++i) {
+      fill_linear(i, linear.row(i - begin));
+      if (start.rows == 0) continue;
+      for (Index e = start.starts[i]; e < start.starts[i + 1]; ++e) {
+        weights(i - begin, start.columns[e]) = start.values[e];
+      }
+    }
+    ProjectedGradient<T>(problem_.gram, ridge_, *curvature_, 10 * tolerance_)
+        .solve(linear.cview(), weights.view(), team);
+    for (Index i = 0; i < weights.rows; ++i) {
+      entries_.clear();
+      for (std::int32_t j = 0; j < atoms_; ++j) {
+        if (weights(i, j) != 0) entries_.emplace_back(j, weights(i, j));
+      }
+      append_entries(rows);
     }
   }
 
-  void append_to(Csr<T>& rows) {
-    entries_.clear();
-    for (Index p = 0; p < set_.size(); ++p) entries_.emplace_back(set_.atom(p), T(set_.weight(p)));
-    std::ranges::sort(entries_, {}, &Entry::first);
+  void append_entries(Csr<T>& rows) const {
     for (const Entry& entry : entries_) {
       if (!std::isfinite(entry.second)) {
         throw std::invalid_argument("the kernel matrix is not positive semidefinite, or overflows");
@@ -89,21 +152,14 @@ class RowSolver {
     rows.starts.push_back(std::ssize(rows.values));
   }
 
- private:
-  using Entry = std::pair<std::int32_t, T>;
-  static constexpr int kLanes = simd::kLanes<T>;
-  static constexpr T kInfinity = std::numeric_limits<T>::infinity();
-  // From this many nonzeros on, a row is slow enough to check for Ctrl-C within it.
-  static constexpr Index kLongRow = 256;
-
   std::int32_t best_single_atom(Index i) {
     for (Index j = 0; j < atoms_; ++j) gradient_[j] = half_diagonal_[j] - linear_[j];
     find_candidates(kLanes, kInfinity);
     return entries_.empty() ? problem_.skip_own && i == 0 : entries_[0].first;
   }
 
-  // One pass over all atoms. False once the row is optimal.
-  bool improve(Team& team) {
+  // One pass over all atoms, which leaves the candidates in entries_.
+  void scan_atoms() {
     combine(
         linear_.data(), T(-1), set_.size(), [&](Index p) { return T(set_.weight(p)); },
         [&](Index p) { return problem_.gram.row(set_.atom(p)); }, atoms_, gradient_.data());
@@ -114,12 +170,6 @@ class RowSolver {
     for (Index p = 0; p < set_.size(); ++p) gradient_[set_.atom(p)] = kInfinity;
     find_candidates(round_up(std::max(kLeastCandidates, 2 * set_.size()), kLanes),
                     T(set_.level() - tolerance_));
-    bool improved = false;
-    for (const Entry& candidate : entries_) {
-      if (set_.size() >= kLongRow) team.checkpoint();
-      improved |= set_.offer(candidate.first, tolerance_);
-    }
-    return improved;
   }
 
   // The lowest gradient in each class of atoms modulo `classes`, if below `bound`, lowest first.
@@ -153,7 +203,8 @@ class RowSolver {
 
   const SimplexProblem<T>& problem_;
   const Index atoms_;
-  const double tolerance_;
+  const double tolerance_, ridge_;
+  std::optional<double> curvature_;
   const Array<T> half_diagonal_ = half_diagonal();
   ActiveSet<T> set_;
   Array<T> linear_, gradient_;
@@ -198,11 +249,7 @@ Csr<T> simplex_least_squares(const SimplexProblem<T>& problem, CsrView<T> start,
   team.for_blocks(rows, kRowsPerTask, row_time, [&](Index begin, Index end, int worker) {
     auto& solver = solvers[worker];
     if (!solver) solver = std::make_unique<RowSolver<T>>(problem, scale);
-    for (Index i = begin; i < end; ++i) {
-      team.checkpoint();
-      solver->solve(i, start, team);
-      solver->append_to(parts[begin / kRowsPerTask]);
-    }
+    solver->solve(begin, end, start, parts[begin / kRowsPerTask], team);
     team.advance(end - begin);
   });
   return stack(parts, atoms);

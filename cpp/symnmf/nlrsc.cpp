@@ -3,9 +3,9 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "geometry/tiles.hpp"
 #include "symnmf/factor.hpp"
 #include "symnmf/representation_step.hpp"
-#include "symnmf/weighted_sums.hpp"
 
 namespace covey {
 namespace {
@@ -90,7 +90,7 @@ class Iteration {
     Movement movement;
     for (int step = 0; step < (is_coordinate_ ? kFactorSteps : 1); ++step) {
       groups.symmetric_product(scaled_.cview(), product_.view(), team_);
-      scale_rows(inverse_roots_.data(), product_.cview(), product_.row(0));
+      scale_rows(product_.cview(), product_);
       movement = factor.update(product_.cview(), FactorRule::lagrangian, team_);
       scale_factor();
     }
@@ -110,7 +110,15 @@ class Iteration {
     }
   }
 
-  void scale_factor() { scale_rows(inverse_roots_.data(), factor.values(), scaled_.row(0)); }
+  void scale_factor() { scale_rows(factor.values(), scaled_); }
+
+  void scale_rows(MatrixView<const T> source, Matrix<T>& target) const {
+    for (Index i = 0; i < source.rows; ++i) {
+      for (Index c = 0; c < source.cols; c += simd::kLanes<T>) {
+        simd::store(target.row(i) + c, inverse_roots_[i] * simd::load(source.row(i) + c));
+      }
+    }
+  }
 
   Team& team_;
   const bool is_coordinate_;

@@ -60,14 +60,4 @@ COVEY_INLINE void add_to(T* target, simd::Vec<T> term) {
   simd::store(target, simd::load(target) + term);
 }
 
-// Row i of `target` is scales[i] times that of `source`, whose rows fill whole vectors.
-template <class T>
-void scale_rows(const T* scales, MatrixView<const T> source, T* target) {
-  for (Index i = 0; i < source.rows; ++i) {
-    for (Index e = i * source.cols; e < (i + 1) * source.cols; e += simd::kLanes<T>) {
-      simd::store(target + e, scales[i] * simd::load(source.data + e));
-    }
-  }
-}
-
 }  // namespace covey

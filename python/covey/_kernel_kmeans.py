@@ -74,6 +74,8 @@ class KernelKMeans(Clusterer):
         Each centre as a convex combination of the training rows in the feature space.
     inertia_ : float
         The sum of squared distances to the centres, or of distances if `robust`.
+    gamma_ : float or None
+        The kernel's `gamma`, if it has one.
     n_iter_ : int
 
     Examples
@@ -177,7 +179,7 @@ class KernelKMeans(Clusterer):
         units = kernel.original_units(1.0)
         self.inertia_ = objective * (math.sqrt(units) if robust else units)
         self.labels_ = self._nearest_centres(K, job)
-        self._kernel = tuple(kernel)
+        self._kernel, self.gamma_ = tuple(kernel), kernel.original_gamma
         is_precomputed = kernel.name == "precomputed"
         self._fit_rows = np.empty((n, 0), X.dtype) if is_precomputed else X.copy()
         spread = (objective / n) ** (2 if robust else 1)

@@ -38,6 +38,11 @@ class Kernel(NamedTuple):
     coef0: float
     scale: float
 
+    @property
+    def original_gamma(self) -> float | None:
+        """`gamma` for rows without `scale`, or None if the kernel has none."""
+        return self.gamma * self.scale * self.scale if self.name in ("rbf", "poly") else None
+
     def original_units(self, value: float) -> float:
         """A kernel value as it would be without `scale`."""
         for _ in range({"linear": 2, "precomputed": 1}.get(self.name, 0)):
@@ -94,12 +99,17 @@ def kernel_between(kernel: Kernel, A: Rows, B: Rows, job: Job) -> Floats:
     For a precomputed kernel A holds those values already, and B gives only the type.
     """
     same = A is B
+    if sp.issparse(B) and not same:
+        B.check_format()  # it may come from a damaged model, and SciPy trusts its indices
     A = _as_type(rescaled(A, kernel.scale), B.dtype)
     if kernel.name == "precomputed":
         return _dense(A)
     B = A if same else rescaled(B, kernel.scale)
     if sp.issparse(B) and B.nnz < _DENSE_SHARE * B.shape[0] * B.shape[1]:
-        return _sparse_kernel(kernel, sp.csr_array(A), B)
+        values = kernels.kernel_kmeans.sparse_kernel(
+            sp.csr_array(A), B.T.tocsr(), kernel.name == "rbf", kernel.gamma, job
+        )
+        return _from_products(kernel, values)
     A = _dense(A)
     B = A if same else _dense(B)
     if kernel.name == "rbf":
@@ -114,21 +124,6 @@ def kernel_blocks(kernel: Kernel, A: Rows, B: Rows, job: Job) -> Iterator[tuple[
     for begin in job.track(starts, "kernel", len(starts)):
         rows = slice(begin, begin + step)
         yield rows, kernel_between(kernel, A[rows], B, job.quiet())
-
-
-def _sparse_kernel(kernel: Kernel, A: Rows, B: Rows) -> Floats:
-    result = np.empty((A.shape[0], B.shape[0]), B.dtype)
-    columns, lengths = B.T.tocsr().astype(np.float64), _squared_lengths(B)
-    step = max(1, _BLOCK_ENTRIES // B.shape[0])
-    for begin in range(0, A.shape[0], step):
-        rows = A[begin : begin + step]
-        block = (rows @ columns).toarray()
-        if kernel.name == "rbf":
-            squared = _squared_lengths(rows)[:, None] + lengths - 2 * block
-            with np.errstate(over="ignore"):
-                block = np.exp(-kernel.gamma * np.maximum(squared, 0))
-        result[begin : begin + step] = block
-    return _from_products(kernel, result)
 
 
 def _from_products(kernel: Kernel, products: Floats) -> Floats:

@@ -58,7 +58,7 @@ def random_start(n_rows: int, n_clusters: int, rng: np.random.Generator) -> Floa
 
 
 def strongest_memberships(membership: Floats) -> Integers:
-    """Each row's largest entry. A cluster left empty takes the row that it comes nearest to winning."""
+    """Each row's largest entry. A cluster left empty takes the row that it most nearly won."""
     labels: Integers = membership.argmax(axis=1)
     sizes = np.bincount(labels, minlength=membership.shape[1])
     for cluster in np.flatnonzero(sizes == 0):

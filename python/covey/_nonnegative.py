@@ -69,7 +69,7 @@ class NonnegativeSubspaceClustering(GraphClusterer):
     init : {"spectral", "random"} or array of shape (n_samples, n_clusters), default="spectral"
         Where H starts. "spectral" first fits S alone, and clusters that.
     solver : {"cd", "mu"}, default="cd"
-        The step in S: coordinate descent, or the paper's multiplicative update, which is far slower.
+        The step in S: coordinate descent, or the paper's far slower multiplicative update.
     max_iter : int, default=500
         The most alternations of S and H.
     tol : float, default=3e-3
@@ -92,6 +92,8 @@ class NonnegativeSubspaceClustering(GraphClusterer):
         ``(S + S.T) / 2``.
     objective_history_ : ndarray of shape (n_iter_ + 1,)
         The objective at the start and after each alternation. It need not fall at every one.
+    gamma_ : float or None
+        The kernel's `gamma`, if it has one.
     n_iter_ : int
 
     Examples
@@ -164,6 +166,7 @@ class NonnegativeSubspaceClustering(GraphClusterer):
             neighbours = build_graph(X, "auto", k, job).between_rows()
             shapes = neighbours if shows_shapes(neighbours, k, job) else None
             kernel = localised(kernel, X, X, job, tight=shapes is not None)
+        self.gamma_ = kernel.original_gamma
         K, order = _ordered_kernel(kernel, X, job)
         rng = np.random.default_rng(seed)
         is_random = isinstance(init, str) and init == "random"

@@ -45,6 +45,8 @@ _AUTO_ANCHORS_PER_CLUSTER = 10
 # The anchors and their embedding are learned from this many rows an anchor.
 _SAMPLE_PER_ANCHOR = 32
 _ANCHOR_ITERATIONS = 10
+# An anchor with less than this share of the mean rows sits on outliers, and would be a component.
+_LEAST_CELL = 0.125
 # Below this Gaussian similarity to every atom, a row is an outlier.
 _LEAST_SIMILARITY = 0.6
 # The automatic beta: an embedding in doubt only nudges the graph, and a clear one cuts it.
@@ -101,7 +103,10 @@ class StructuredGraphClustering(GraphClusterer):
     affinity_matrix_ : sparse array of shape (n_samples, n_samples) or (n_samples, n_anchors)
         ``(Z + Z.T) / 2``, or with anchors the bipartite graph Z itself.
     anchors_ : ndarray of shape (n_anchors, n_features), or None
+        Those with almost no rows are left out.
     beta_ : float
+    gamma_ : float or None
+        The kernel's `gamma`, if it has one.
     n_iter_ : int
 
     Examples
@@ -161,7 +166,7 @@ class StructuredGraphClustering(GraphClusterer):
         return self
 
     def predict(self, X: Data) -> Integers:
-        """Label rows by their combination of anchors, or without anchors by the nearest training row.
+        """Label rows by their combination of anchors, or else by the nearest training row.
 
         Parameters
         ----------
@@ -198,7 +203,7 @@ class StructuredGraphClustering(GraphClusterer):
         self.anchors_ = None
         if n == 1:
             self.affinity_matrix_, self.n_iter_ = sp.csr_array((1, 1), dtype=X.dtype), 0
-            self.beta_ = 0.0
+            self.beta_, self.gamma_ = 0.0, None
             return self._keep_labels(X, np.zeros(1, np.int32), job)
         graph = self._learn(centred(X, linear_centre(X, self.kernel)), None, k, job)
         self.affinity_matrix_ = kernels.linalg.symmetric_part(graph.Z, job)
@@ -212,7 +217,10 @@ class StructuredGraphClustering(GraphClusterer):
             "Use fewer anchors.",
         )
         sample = X[np.sort(np.random.default_rng(seed).choice(n, size, replace=False))]
-        self.anchors_ = kmeans(sample, n_anchors, job, seed=seed, max_iter=_ANCHOR_ITERATIONS)[0]
+        cells = kmeans(sample, n_anchors, job, seed=seed, max_iter=_ANCHOR_ITERATIONS)
+        sizes = np.bincount(cells.labels, minlength=n_anchors)
+        is_kept = sizes > _LEAST_CELL * size / n_anchors
+        self.anchors_ = cells.centres[is_kept if is_kept.sum() >= k else sizes > 0]
         self._centre = linear_centre(sample, self.kernel)
         rows, anchors = centred(sample, self._centre), centred(self.anchors_, self._centre)
         graph = self._learn(rows, anchors, k, job)
@@ -232,6 +240,7 @@ class StructuredGraphClustering(GraphClusterer):
         self._adapts = is_adaptive(kernel, self.gamma)
         if self._adapts:
             kernel = localised(kernel, X, atoms, job)
+        self.gamma_ = kernel.original_gamma
         gram = kernel_between(kernel, atoms, atoms, job)
         products = kernel_between(kernel, X, atoms, job) if is_bipartite else gram
         if self._adapts:
@@ -284,7 +293,7 @@ def _neighbour_graph(kernel: Kernel, X: Rows, atoms: Rows, k: int, job: Job) -> 
 
 
 def _draw_in_outliers(kernel: Kernel, products: Floats, X: Rows, atoms: Rows, job: Job) -> Floats:
-    """A row that a Gaussian finds unlike every atom would spread over all: it takes its nearest's place."""
+    """A row unlike every atom would spread over them all, so it stands in its nearest's place."""
     is_square = X is atoms
     far = np.flatnonzero(np.count_nonzero(products > _LEAST_SIMILARITY, axis=1) <= is_square)
     if not len(far):

@@ -3,9 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from covey._affinity import build_graph
 from covey._base import all_or_nothing
+from covey._eigen import submatrix
 from covey._graph_clusterer import GraphClusterer
 from covey._memberships import (
     check_init,
@@ -16,7 +18,8 @@ from covey._memberships import (
 )
 from covey._native import kernels
 from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed
-from covey._typing import Data, RandomState
+from covey._runtime import Job
+from covey._typing import Data, Floats, RandomState, Rows
 from covey._validation import check_fit_rows
 
 
@@ -118,14 +121,8 @@ class SymmetricNMF(GraphClusterer):
             start = spectral_start(graph.weights, columns, seed, job)
         else:
             start = random_start(n_nodes, columns, np.random.default_rng(seed))
-        degrees = kernels.linalg.components(graph.weights, job)[0]
-        factor, self.objective_history_, converged = kernels.symnmf.factorise(
-            graph.weights,
-            degrees,
-            np.ascontiguousarray(start, graph.weights.dtype),
-            max_iter,
-            tol,
-            job,
+        factor, self.objective_history_, converged = _factorise(
+            graph.weights, start, max_iter, tol, job
         )
         warn_unless_converged(converged, max_iter, tol)
 
@@ -134,3 +131,18 @@ class SymmetricNMF(GraphClusterer):
         self.membership_ = np.pad(graph.per_row(factor), [(0, 0), (0, k - columns)])
         self._keep_labels(X, graph.per_row(strongest_memberships(factor)), job)
         return self
+
+
+def _factorise(
+    W: Rows, start: Floats, max_iter: int, tol: float, job: Job
+) -> tuple[Floats, Floats, bool]:
+    degrees, _, order = kernels.linalg.components(W, job)
+    if sp.issparse(W):
+        W = submatrix(W, order)  # in this order, a row's neighbours are still in cache
+    else:
+        order = np.arange(len(order))
+    factor, history, converged = kernels.symnmf.factorise(
+        W, degrees[order], start[order].astype(W.dtype, order="C"), max_iter, tol, job
+    )
+    factor[order] = factor.copy()
+    return factor, history, converged

@@ -1,6 +1,7 @@
-"""Least squares on the simplex in NumPy: accelerated projected gradients on all rows at once."""
+"""Least squares on the simplex by accelerated projected gradients, and graphs learned with it."""
 
 import numpy as np
+from scipy.linalg import eigh
 
 
 def project(Z):
@@ -29,3 +30,29 @@ def least_squares(gram, linear, ridge, skip_own, start=None, tol=1e-6, max_iter=
         run = 0 if np.vdot(ahead - Z, Z - previous) > 0 else run + 1
         ahead = Z + run / (run + 3) * (Z - previous)
     return Z
+
+
+def embed(Z, is_bipartite, k):
+    """The places of the rows and of the atoms."""
+    W = Z.T @ Z if is_bipartite else (Z + Z.T) / 2
+    degrees = W.sum(axis=1)
+    scales = np.where(degrees > 0, degrees, np.inf)[:, None] ** -0.5
+    last = len(W) - 1
+    values, vectors = eigh(scales * W * scales.T, subset_by_index=[last - k + 1, last])
+    atoms = vectors * scales * np.sqrt(degrees.sum() / k)
+    return Z @ atoms / np.sqrt(values) if is_bipartite else atoms, atoms
+
+
+def structured_graph(gram, products, k, alpha, beta, locality, tol=1e-2, inner_tol=1e-4):
+    """Z and the rows' places. Without `products`, the atoms are the rows."""
+    is_bipartite = products is not None
+    linear = (1 + locality) * (products if is_bipartite else gram) - locality / 2 * gram.diagonal()
+    Z = least_squares(gram, linear, alpha, not is_bipartite, tol=inner_tol)
+    rows, atoms = embed(Z, is_bipartite, k)
+    for _ in range(100):
+        pulled = linear + beta / 2 * (rows @ atoms.T - (atoms**2).sum(axis=1) / 2)
+        previous, Z = Z, least_squares(gram, pulled, alpha, not is_bipartite, Z, inner_tol)
+        rows, atoms = embed(Z, is_bipartite, k)
+        if np.linalg.norm(Z - previous) <= tol * np.linalg.norm(Z):
+            break
+    return Z, rows
