@@ -50,7 +50,7 @@ def score(X, y, **parameters):
     ids=["moons", "noisy moons", "noisy circles", "uneven sizes", "uneven widths", "many features"],
 )
 def test_the_default_finds_shapes(X, y):
-    assert score(X, y) > 0.93
+    assert score(X, y) > 0.9
 
 
 def test_the_default_beats_scikit_learn_s_figure_on_digits():
@@ -192,6 +192,12 @@ def test_selection_parts_parallel_lines_that_the_leading_vectors_cut_across(eige
     assert score(*parallel_lines(), eigenvectors=eigenvectors, **options) == 1
 
 
+@pytest.mark.parametrize("eigenvectors", ["relevance", "entropy"])
+def test_selection_never_gives_up_a_component(eigenvectors):
+    X, y = make_blobs(600, centers=[[0, 0], [5, 0], [50, 0]], random_state=0)
+    assert score(X, y // 2, eigenvectors=eigenvectors) == 1
+
+
 def test_relevance_keeps_a_long_cluster_whole_on_the_default_graph():
     assert score(*ridge_and_blobs()) < 0.6
     assert score(*ridge_and_blobs(), eigenvectors="relevance") > 0.95
@@ -296,8 +302,6 @@ def test_a_gaussian_that_reaches_nothing_is_explained():
 def test_parameters_that_contradict_each_other():
     with pytest.raises(ValueError, match="one eigenvector a cluster"):
         fit(GROUPS, method="pf", eigenvectors="entropy")
-    with pytest.raises(ValueError, match="weighted"):
-        fit(GROUPS, method="ncut", assign_labels="weighted")
 
 
 @pytest.mark.parametrize("parameters", [{"affinity": "rbf"}, {"method": "slh"}])

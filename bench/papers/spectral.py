@@ -53,13 +53,12 @@ def against_scikit_learn(sets: dict[str, Labelled]) -> str:
     rows, figures = [], []
     for name, (X, y) in sets.items():
         runs = [ari((X, y), seed) for seed in SEEDS]
-        plain = ari((X, y), assign_labels="kmeans")
         peer = ari((X, y), 0, sklearn.cluster.SpectralClustering, **theirs)
-        figures.append([np.mean(runs), min(runs), plain, peer])
+        figures.append([np.mean(runs), min(runs), peer])
         found = SpectralClustering("auto", max_clusters=max(20, 2 * len(set(y)))).fit(X).n_clusters_
         rows.append([name, *(f"{value:.3f}" for value in figures[-1]), f"{found}; {len(set(y))}"])
     rows.append(["**mean**", *(f"{value:.3f}" for value in np.mean(figures, axis=0)), ""])
-    header = ["Set", "covey", "Worst seed", '`"kmeans"`', "scikit-learn", '`"auto"` k; true k']
+    header = ["Set", "covey", "Worst seed", "scikit-learn", '`"auto"` k; true k']
     return tables.table(header, rows)
 
 

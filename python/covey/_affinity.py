@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from covey._eigen import Eigenpairs
+from covey._eigen import ROUGH, Eigenpairs
 from covey._kernel_matrix import choose_kernel, kernel_matrix
 from covey._memory import require_memory
 from covey._native import kernels
@@ -34,7 +34,7 @@ class Graph(NamedTuple):
     weights: Rows
     node_of_row: Integers | None = None
     pairs: Eigenpairs | None = None
-    """Its leading eigenpairs, if building it took them."""
+    """Its leading eigenpairs and a rough one after them, if building it took them."""
 
     def per_row(self, of_nodes: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
         """Labels or coordinates of the nodes, as those of the rows."""
@@ -59,11 +59,11 @@ def build_graph(
     *,
     n_neighbors: int | None = None,
     gamma: float | None = None,
-    tolerances: Floats | None = None,
+    tolerance: float = ROUGH,
 ) -> Graph:
     """The graph that an estimator's parameters ask for. `n_clusters` may be a range, or None.
 
-    `tolerances` announce the eigenpairs that the caller will want, one for each.
+    `tolerance` is that of the eigenpairs that may come with it.
     """
     check_option("affinity", affinity, AFFINITIES)
     if n_neighbors is not None:
@@ -86,7 +86,7 @@ def build_graph(
     if X.shape[0] == 1:
         return Graph(sp.csr_array((1, 1), dtype=X.dtype), node_of_row)
     if affinity == "auto":
-        weights, pairs = locally_scaled_graph(X, n_neighbors, n_clusters, tolerances, job)
+        weights, pairs = locally_scaled_graph(X, n_neighbors, n_clusters, tolerance, job)
         return Graph(weights, node_of_row, pairs)
     return Graph(connectivity_graph(X, n_neighbors or 10, job), node_of_row)
 

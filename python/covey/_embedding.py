@@ -9,7 +9,7 @@ from covey._affinity import Graph
 from covey._eigen import ROUGH, Eigenpairs, choose_n_clusters, indicator_vectors, leading_eigenpairs
 from covey._eigenvector_selection import entropy_weights, relevance_weights
 from covey._foreground import peel_clusters
-from covey._graph_labels import discretised_labels, faded_rows, kmeans_labels, qr_labels
+from covey._graph_labels import discretised_labels, kmeans_labels, qr_labels
 from covey._lloyd import kmeans
 from covey._native import kernels
 from covey._neighbours import nearest_row
@@ -40,11 +40,6 @@ class Recipe(NamedTuple):
         default = n_clusters if self.selection == "leading" else 2 * n_clusters + 8
         return self.n_components or default
 
-    def tolerances(self, n_clusters: int) -> Floats:
-        """One for each vector of the embedding, then for each spare one that the labels draw on."""
-        spare = 2 + n_clusters // 8 if self.assignment == "weighted" else 0
-        return np.array([self.tolerance] * self.n_vectors(n_clusters) + [ROUGH] * spare)
-
 
 class Partition(NamedTuple):
     values: Floats
@@ -64,12 +59,15 @@ class Spectrum:
         if len(self._degrees) > 1 and not self._degrees.any():
             cause = "it is zero off its diagonal" if X is None else "gamma is too large for X"
             raise ValueError(f"the affinity has no edges: {cause}")
-        self._pairs = graph.pairs
+        self._pairs = graph.pairs if recipe.n_vectors(most) <= most else None
 
     def clearest_count(self) -> int:
         """The number of clusters with the largest relative eigengap, which becomes the most."""
         count = min(self._most + 1, len(self._degrees))
-        values = leading_eigenpairs(self.graph.weights, count, self._job, tolerance=ROUGH)[0]
+        pairs = self.graph.pairs or leading_eigenpairs(
+            self.graph.weights, count, self._job, tolerance=ROUGH
+        )
+        values = pairs[0][:count]
         self._most = count - 1 if count > 2 and values[-1] == 1 else choose_n_clusters(values)
         return self._most
 
@@ -82,14 +80,9 @@ class Spectrum:
             )
             embedding = vectors.astype(weights.dtype, copy=False)
         else:
-            pairs = self._eigenpairs(n_clusters)
-            values, vectors = self._selected(*pairs, n_clusters)
+            values, vectors = self._selected(*self._eigenpairs(n_clusters), n_clusters)
             embedding = self._embed(vectors)
-            if len(pairs[0]) > recipe.n_vectors(n_clusters):
-                rows = faded_rows(*pairs, n_clusters, self._job).astype(weights.dtype, copy=False)
-            else:
-                rows = embedding
-            labels = self._assign(vectors, rows, n_clusters)
+            labels = self._assign(vectors, embedding, n_clusters)
         labels = self._with_isolated_rows_placed(labels.astype(np.int32, copy=False))
         return Partition(1 - values if recipe.method == "ncut" else values, embedding, labels)
 
@@ -106,20 +99,17 @@ class Spectrum:
                 stacklevel=5,
             )
             return leading_eigenpairs(self.graph.weights, n_clusters, self._job)
+        count = min(recipe.n_vectors(self._most), len(self._degrees))
         if self._pairs is None:
-            tolerances = recipe.tolerances(self._most)[: len(self._degrees)]
-            # Components that are the clusters leave nothing for spare vectors to add.
-            if len(linked) >= self._most:
-                tolerances = tolerances[: recipe.n_vectors(self._most)]
             self._pairs = leading_eigenpairs(
                 self.graph.weights,
-                len(tolerances),
+                count,
                 self._job,
                 normalised=recipe.is_normalised,
-                tolerance=tolerances,
+                tolerance=recipe.tolerance,
             )
-        wanted = len(recipe.tolerances(n_clusters))
-        return self._pairs[0][:wanted], self._pairs[1][:, :wanted]
+        count = min(count, recipe.n_vectors(n_clusters))
+        return self._pairs[0][:count], np.ascontiguousarray(self._pairs[1][:, :count])
 
     def _grouped_components(self, linked: Integers, n_clusters: int) -> Integers:
         """The graph cannot say which components belong together, so k-means on their means does."""
@@ -140,14 +130,16 @@ class Spectrum:
         return groups[self._components]
 
     def _selected(self, values: Floats, vectors: Floats, n_clusters: int) -> Eigenpairs:
-        """The first vector always stays: it gives the others an origin to be directions from."""
-        selection = self._recipe.selection
-        if selection == "leading" or len(values) == 1:
-            kept = self._recipe.n_vectors(n_clusters)
-            return values[:kept], np.ascontiguousarray(vectors[:, :kept])
-        levels = (self._per_degree(vectors) if self._recipe.is_normalised else vectors)[:, 1:]
-        weigh = relevance_weights if selection == "relevance" else entropy_weights
-        weights = np.r_[1, weigh(levels, n_clusters - 1)]
+        """The components' vectors always stay, or the first: the others are directions from it."""
+        recipe = self._recipe
+        if recipe.selection == "leading":
+            return values, vectors
+        kept = max(1, int(np.sum(values == 1))) if recipe.is_normalised else 1
+        weights = np.r_[np.ones(kept), np.zeros(len(values) - kept)]
+        if kept < min(n_clusters, len(values)):
+            levels = self._per_degree(vectors) if recipe.is_normalised else vectors
+            weigh = relevance_weights if recipe.selection == "relevance" else entropy_weights
+            weights[kept:] = weigh(levels[:, kept:], n_clusters - kept)
         return values[weights > 0], np.ascontiguousarray((vectors * weights)[:, weights > 0])
 
     def _per_degree(self, vectors: Floats) -> Floats:

@@ -12,13 +12,11 @@ from covey._runtime import Job, serial_blas
 from covey._scaling import rescaled, safe_scale, unit_rows
 from covey._typing import Floats, Integers
 
-ASSIGNMENTS = ("auto", "kmeans", "weighted", "discretize", "cluster_qr")
+ASSIGNMENTS = ("kmeans", "discretize", "cluster_qr")
 # The sample on which runs of k-means compete: larger judges them better, but makes each dearer.
 _LEAST_SAMPLE = 8192
 _SAMPLE_PER_CLUSTER = 100
 _MOST_ROTATIONS = 30
-# Cuts that cost less than this are all as good as free.
-_LEAST_COST = 1e-9
 
 
 def njw_labels(vectors: Floats, n_clusters: int, seed: int, job: Job) -> Integers:
@@ -51,17 +49,6 @@ def kmeans_labels(
     return run(
         rows, init=run(rows[drawn], n_init=n_init, weights=1 / chances[drawn]).centres
     ).labels
-
-
-def faded_rows(values: Floats, vectors: Floats, n_clusters: int, job: Job) -> Floats:
-    """Unit rows of eigenvectors of D^-½ W D^-½, each divided by the cost of its cut plus the mean.
-
-    The weights fade where a hard cut-off after `n_clusters` vectors would be arbitrary. So a small
-    clump that has taken a leading vector does not cost a real cluster its own.
-    """
-    costs = 1 - values
-    rows: Floats = unit_rows(vectors / (costs + costs[:n_clusters].mean() + _LEAST_COST), job)
-    return rows
 
 
 def qr_labels(rows: Floats, n_clusters: int, job: Job) -> Integers:

@@ -33,29 +33,24 @@ def connectivity_graph(X: Rows, n_neighbors: int, job: Job) -> Sparse:
 
 
 def locally_scaled_graph(
-    X: Rows, n_neighbors: int | None, n_clusters: range, tolerances: Floats | None, job: Job
+    X: Rows, n_neighbors: int | None, n_clusters: range, tolerance: float, job: Job
 ) -> tuple[Sparse, Eigenpairs | None]:
     """By default, the graph whose neighbour count gives the best gap at any of `n_clusters`.
 
-    The widest graph is the dearest and wins most often. So it is ranked by the eigenpairs that the
-    caller would go on to compute, with these `tolerances`, and they come back if it wins.
+    The widest graph is the dearest and wins most often. So its eigenpairs are computed to the
+    `tolerance` that the caller needs, and come back if it wins.
     """
     is_ranked = X.shape[0] <= _MOST_RANKED_ROWS
     counts = _NEIGHBOUR_COUNTS if is_ranked else _NEIGHBOUR_COUNTS[:-1]
     graphs = _candidates(X, (n_neighbors,) if n_neighbors else counts, n_clusters, job)
     if len(graphs) == 1 or not is_ranked:
         return graphs[0], None
-    count, pairs = n_clusters[-1] + 1, None
-    if tolerances is not None and count <= len(tolerances) <= X.shape[0]:
-        pairs = leading_eigenpairs(graphs[0], len(tolerances), job, tolerance=tolerances)
-
-    def clarity(graph: Sparse) -> float:
-        known = pairs if graph is graphs[0] else None
-        values = (known or leading_eigenpairs(graph, count, job, tolerance=ROUGH))[0]
-        return max(relative_eigengap(values, k) for k in n_clusters)
-
-    best = max(graphs, key=clarity)
-    return best, pairs if best is graphs[0] else None
+    most = n_clusters[-1]
+    pairs = leading_eigenpairs(graphs[0], most + 1, job, tolerance=np.r_[[tolerance] * most, ROUGH])
+    spectra = [pairs[0]]
+    spectra += [leading_eigenpairs(W, most + 1, job, tolerance=ROUGH)[0] for W in graphs[1:]]
+    best = np.argmax([max(relative_eigengap(values, k) for k in n_clusters) for values in spectra])
+    return graphs[best], pairs if best == 0 else None
 
 
 def _candidates(X: Rows, counts: tuple[int, ...], n_clusters: range, job: Job) -> list[Sparse]:

@@ -63,11 +63,8 @@ class SpectralClustering(GraphClusterer):
     n_components : int, optional
         How many eigenvectors to compute: by default `n_clusters`, or ``2 * n_clusters + 8`` to
         select from.
-    assign_labels : {"auto", "kmeans", "weighted", "discretize", "cluster_qr"}, default="auto"
-        How the embedding becomes labels; "pf" needs none. "weighted" is k-means that also sees a
-        few more eigenvectors, each weighted by how cheap a cut it makes. It takes "njw" with the
-        leading `n_clusters` eigenvectors, and "auto" is "weighted" on the default graph and
-        "kmeans" otherwise. The last two draw no random numbers.
+    assign_labels : {"kmeans", "discretize", "cluster_qr"}, default="kmeans"
+        How the embedding becomes labels. The last two draw no random numbers. Not for "pf".
     n_init : int, default=10
         Runs of k-means.
     max_clusters : int, default=20
@@ -118,7 +115,7 @@ class SpectralClustering(GraphClusterer):
         gamma: float | None = None,
         eigenvectors: str = "leading",
         n_components: int | None = None,
-        assign_labels: str = "auto",
+        assign_labels: str = "kmeans",
         n_init: int = 10,
         max_clusters: int = MOST_AUTO_CLUSTERS,
         eigen_tol: float | str = "auto",
@@ -202,7 +199,7 @@ class SpectralClustering(GraphClusterer):
             job,
             n_neighbors=self.n_neighbors,
             gamma=self.gamma,
-            tolerances=recipe.tolerances(counts[0]) if len(counts) == 1 else None,
+            tolerance=recipe.tolerance,
         )
         return Spectrum(graph, None if affinity == "precomputed" else X, recipe, counts[-1], job)
 
@@ -222,13 +219,4 @@ class SpectralClustering(GraphClusterer):
                 'method="pf" takes one eigenvector a cluster: leave eigenvectors and n_components '
                 "at their defaults"
             )
-        is_plain = recipe[:3] == ("njw", "leading", None)
-        if recipe.assignment == "weighted" and not is_plain:
-            raise ValueError(
-                'assign_labels="weighted" needs method, eigenvectors and n_components '
-                "at their defaults"
-            )
-        if recipe.assignment == "auto":
-            is_default = is_plain and is_auto(self.affinity)
-            return recipe._replace(assignment="weighted" if is_default else "kmeans")
         return recipe
