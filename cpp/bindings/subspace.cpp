@@ -1,5 +1,6 @@
 #include "bindings/support.hpp"
 #include "subspace/admm.hpp"
+#include "subspace/coded_gram.hpp"
 #include "subspace/working_set.hpp"
 
 namespace covey {
@@ -22,6 +23,9 @@ void bind(py::module_& module) {
     const Span<T> span{basis, eigenvalues, data_rows, noise_weight, is_complement};
     const ElasticNet model{l1_ratio, fidelity, tol, max_iter};
     return as_tuple(run(job, [&](Team& team) { return admm(span, model, team); }));
+  });
+  module.def("coded_gram", [](MatrixView<const T> rows, const Job& job) {
+    return run(job, [&](Team& team) { return coded_gram(rows, team); });
   });
   module.def("working_set",
              [](MatrixView<const T> matrix, bool is_gram, bool affine, Index largest_support,

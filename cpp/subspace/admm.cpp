@@ -13,6 +13,8 @@ constexpr double kFirstPenalty = 10;
 constexpr double kLargestPenaltyChange = 10;
 // Iterations between convergence checks, each of which is one more pass over the state.
 constexpr Index kCheckInterval = 10;
+// The anchor moves once it is this share of all iterations old.
+constexpr double kRestartShare = 0.2;
 // Atoms whose reflections stay in the first-level cache while the basis passes over them.
 constexpr Index kChunk = 96;
 
@@ -56,10 +58,13 @@ class Block {
 
   Representation<T> solve(Team& team) {
     Representation<T> result;
-    for (Index step = 1, next_adaptation = kCheckInterval; step <= model_.max_iter; ++step) {
+    const bool is_linear_programme = model_.l1_ratio == 1 && span_.noise_weight > 0;
+    if (is_linear_programme) anchor_ = z_.values;
+    Index next_adaptation = kCheckInterval, last_restart = 0;
+    for (Index step = 1; step <= model_.max_iter; ++step) {
       team.checkpoint();
       project_reflection();
-      update();
+      update(step - last_restart);
       if (step % kCheckInterval != 0 && step < model_.max_iter) continue;
       const bool adapts = step == next_adaptation;
       if (adapts) next_adaptation *= 2;
@@ -67,6 +72,10 @@ class Block {
       result.unconverged = 0;
       for (int p = 0; p < kTilePanels; ++p) result.unconverged += check(p, adapts);
       if (result.unconverged == 0) break;
+      if (is_linear_programme && (adapts || step - last_restart >= kRestartShare * step)) {
+        anchor_ = z_.values;
+        last_restart = step;
+      }
     }
     collect(result);
     return result;
@@ -127,7 +136,9 @@ class Block {
     }
   }
 
-  void update() {
+  void update(Index steps_since_restart) {
+    const T* anchor = anchor_.empty() ? nullptr : anchor_.data();
+    const T pull = T(1) / static_cast<T>(steps_since_restart + 1);
     std::ranges::fill(residual_, V{});
     const bool is_complement = span_.is_complement;
     for (Index begin = 0; begin < atoms(); begin += kChunk) {
@@ -137,7 +148,13 @@ class Block {
         const V c = coefficient(state, j, p);
         const V gap = correction + (is_complement ? (is_own(j, p) ? 1 + V{} : -c) : c - state);
         residual_[p] += gap * gap;
-        simd::store(z(j, p), state + T(kRelaxation) * gap);
+        if (anchor) {
+          const V reflected = state + 2 * gap;
+          const V start = simd::load(anchor + j * kRows + p * kLanes);
+          simd::store(z(j, p), reflected + pull * (start - reflected));
+        } else {
+          simd::store(z(j, p), state + T(kRelaxation) * gap);
+        }
       };
       for_tiles(Product{}, span_.basis.slice(begin, std::min(begin + kChunk, atoms())), correction_,
                 0, kTilePanels, step);
@@ -190,6 +207,7 @@ class Block {
   const ElasticNet model_;
   const Index first_, count_;
   Matrix<T> z_, projection_;
+  Array<T> anchor_;
   Panels<T> own_, correction_, reflection_, last_reflection_;
   V penalty_[kTilePanels], residual_[kTilePanels];
   Prox prox_[2][kTilePanels];  // of the data's atoms, and of the noise's

@@ -10,6 +10,9 @@
 // infinite eigenvalue makes its direction a constraint, which is how rows come to sum to one.
 // Since μ enters through f alone, each row has its own. It follows ‖dual‖/‖c‖ (Lorenz and
 // Tran-Dinh, 2019) at doubling intervals, so it is constant for ever longer and ADMM converges.
+//
+// With ρ = 1 and sparse noise a row is a linear programme, on which z circles its limit slowly.
+// There α is 2, and z is pulled towards an anchor that is renewed now and then (Halpern, 1967).
 #pragma once
 
 #include "base/team.hpp"

@@ -2,29 +2,30 @@
 // tiles, or looked up in their Gram matrix. Each thread has a dictionary of its own.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "geometry/tiles.hpp"
+#include "subspace/coded_rows.hpp"
 #include "subspace/combine.hpp"
 
 namespace covey::subspace {
 
 // A row's current solution.
-struct Code {
+struct Iterate {
   Index row;
   std::vector<std::int32_t> atoms;
   std::vector<double> values;
   double multiplier = 0;
 };
 
-// The residual's weights: -1 on the row itself, then the code's values.
+// The residual's weights: -1 on the row itself, then the iterate's values.
 template <class T>
 struct Residual {
-  void assign(const Code& code, MatrixView<const T> source) {
-    rows.assign(1, source.row(code.row));
-    for (const Index atom : code.atoms) rows.push_back(source.row(atom));
+  void assign(const Iterate& iterate, MatrixView<const T> source) {
+    rows.assign(1, source.row(iterate.row));
+    for (const Index atom : iterate.atoms) rows.push_back(source.row(atom));
     weights.assign(1, -1);
-    weights.insert(weights.end(), code.values.begin(), code.values.end());
+    weights.insert(weights.end(), iterate.values.begin(), iterate.values.end());
   }
 
   // Writes the entries [begin, end) of the row minus the combination of its atoms.
@@ -45,28 +46,42 @@ struct Residual {
   std::vector<T> weights;
 };
 
+// The atoms as the screen reads them, shared by the threads: packed as they are, or coded if float.
+template <class T>
+struct PackedAtoms {
+  std::optional<CodedRows<T>> coded;
+  Panels<T> exact;
+};
+
 template <class T>
 class RowDictionary {
  public:
   // Rows screened together share each pass over the atoms.
-  static constexpr Index kBatch = 96;
+  static constexpr Index kBatch = CodedRows<T>::kMostRows;
 
-  RowDictionary(MatrixView<const T> rows, const Panels<T>& panels)
-      : rows_(rows), panels_(panels), residuals_(kBatch, rows.cols) {}
+  RowDictionary(MatrixView<const T> rows, const PackedAtoms<T>& atoms)
+      : rows_(rows),
+        atoms_(atoms),
+        residuals_(kBatch, rows.cols),
+        coded_residuals_(kBatch, rows.cols) {}
 
   Index size() const { return rows_.rows; }
 
-  void set_residuals(std::span<Code* const> codes) {
-    count_ = std::ssize(codes);
+  void set_residuals(std::span<Iterate* const> iterates) {
+    count_ = std::ssize(iterates);
     for (Index i = 0; i < count_; ++i) {
-      residual_.assign(*codes[i], rows_);
+      residual_.assign(*iterates[i], rows_);
       residual_.evaluate(0, rows_.cols, residuals_.row(i));
+      if (atoms_.coded) coded_residuals_.assign(i, residuals_.row(i));
     }
   }
 
   // The inner products of each residual with the atoms [begin, end).
   void correlate(Index begin, Index end, MatrixView<T> out) const {
-    for_tiles(Product{}, residuals_.cview().slice(0, count_), panels_, begin / kLanes,
+    if constexpr (std::is_same_v<T, float>) {
+      if (atoms_.coded) return coded_residuals_.multiply(0, count_, *atoms_.coded, begin, end, out);
+    }
+    for_tiles(Product{}, residuals_.cview().slice(0, count_), atoms_.exact, begin / kLanes,
               ceil_div(end, kLanes), [out, begin](Index i, Index p, simd::Vec<T> sums) {
                 simd::store(&out(i, p * kLanes - begin), sums);
               });
@@ -88,9 +103,10 @@ class RowDictionary {
   static constexpr int kLanes = simd::kLanes<T>;
 
   MatrixView<const T> rows_;
-  const Panels<T>& panels_;
+  const PackedAtoms<T>& atoms_;
   Residual<T> residual_;
   Matrix<T> residuals_;
+  CodedRows<T> coded_residuals_;
   Index count_ = 0;
   Panels<T> working_;
 };
@@ -104,7 +120,7 @@ class GramDictionary {
   explicit GramDictionary(MatrixView<const T> gram) : gram_(gram) {}
 
   Index size() const { return gram_.rows; }
-  void set_residuals(std::span<Code* const> codes) { residual_.assign(*codes[0], gram_); }
+  void set_residuals(std::span<Iterate* const> iterates) { residual_.assign(*iterates[0], gram_); }
   void correlate(Index begin, Index end, MatrixView<T> out) const {
     residual_.evaluate(begin, end, out.data);
   }

@@ -15,6 +15,8 @@ constexpr Index kChunk = 1024;
 constexpr Index kLeastCandidates = 24;
 // Working sets are filled up to a multiple of this, which tiles compute at no extra cost.
 constexpr Index kSizeStep = 64;
+// Codes err in proportion to the residual, which near the optimum is a few times the threshold.
+constexpr double kLeastCodedTol = 2e-4;
 
 template <class T, class Dictionary>
 class Solver {
@@ -29,74 +31,74 @@ class Solver {
 
   // Appends the rows [begin, end) to `result`, unless a support grows too large.
   bool solve(Index begin, Index end, Representation<T>& result, Team& team) {
-    std::vector<Code> codes(end - begin);
-    std::vector<Code*> open;
+    std::vector<Iterate> iterates(end - begin);
+    std::vector<Iterate*> open;
     for (Index i = begin; i < end; ++i) {
-      codes[i - begin].row = i;
-      open.push_back(&codes[i - begin]);
+      iterates[i - begin].row = i;
+      open.push_back(&iterates[i - begin]);
     }
     for (Index round = 0; !open.empty(); ++round) {
       screen(open, team);
       Index still_open = 0;
       for (Index i = 0; i < std::ssize(open); ++i) {
-        Code& code = *open[i];
-        const bool is_feasible = !options_.affine || !code.atoms.empty();
+        Iterate& iterate = *open[i];
+        const bool is_feasible = !options_.affine || !iterate.atoms.empty();
         if (is_feasible && shortlists_[i].worst() <= 0) continue;
         if (round == model_.max_iter) {
           ++result.unconverged;
-        } else if (improve(code, shortlists_[i])) {
-          if (std::ssize(code.atoms) > options_.largest_support) return false;
-          if (std::ssize(code.atoms) > kSizeStep) team.checkpoint();
+        } else if (improve(iterate, shortlists_[i])) {
+          if (std::ssize(iterate.atoms) > options_.largest_support) return false;
+          if (std::ssize(iterate.atoms) > kSizeStep) team.checkpoint();
           result.iterations = std::max(result.iterations, round + 1);
-          open[still_open++] = &code;
+          open[still_open++] = &iterate;
         }
       }
       open.resize(still_open);
     }
-    for (const Code& code : codes) append(code, result);
+    for (const Iterate& iterate : iterates) append(iterate, result);
     return true;
   }
 
  private:
   static constexpr T kPassedOver = std::numeric_limits<T>::quiet_NaN();
 
-  void screen(std::span<Code* const> codes, Team& team) {
+  void screen(std::span<Iterate* const> iterates, Team& team) {
     const Index atoms = dictionary_.size();
     const T limit = static_cast<T>(model_.l1_ratio * (1 + model_.tol) / model_.fidelity);
-    dictionary_.set_residuals(codes);
-    for (Index i = 0; i < std::ssize(codes); ++i) {
-      shortlists_[i].reset(atoms, static_cast<T>(codes[i]->multiplier / model_.fidelity), limit);
+    dictionary_.set_residuals(iterates);
+    for (Index i = 0; i < std::ssize(iterates); ++i) {
+      shortlists_[i].reset(atoms, static_cast<T>(iterates[i]->multiplier / model_.fidelity), limit);
     }
     for (Index begin = 0; begin < atoms; begin += kChunk) {
       if (Dictionary::kBatch > 1) team.checkpoint();
       const Index count = std::min(kChunk, atoms - begin);
       const Index padded = round_up(count, Shortlist<T>::kBuckets);
       dictionary_.correlate(begin, begin + count, correlations_.view());
-      for (Index i = 0; i < std::ssize(codes); ++i) {
+      for (Index i = 0; i < std::ssize(iterates); ++i) {
         T* line = correlations_.row(i);
         // Whatever lies outside the chunk goes to the spare place after it.
         const auto pass_over = [&](Index atom) {
           line[std::min<std::uint64_t>(atom - begin, kChunk)] = kPassedOver;
         };
-        pass_over(codes[i]->row);
-        for (const Index atom : codes[i]->atoms) pass_over(atom);
+        pass_over(iterates[i]->row);
+        for (const Index atom : iterates[i]->atoms) pass_over(atom);
         std::fill(line + count, line + padded, kPassedOver);
         shortlists_[i].offer(line, begin, padded);
       }
     }
   }
 
-  // Solves on the support and the shortlist, and says whether that changed the code.
-  bool improve(Code& code, const Shortlist<T>& shortlist) {
-    const Index support = std::ssize(code.atoms);
+  // Solves on the support and the shortlist, and says whether that changed the iterate.
+  bool improve(Iterate& iterate, const Shortlist<T>& shortlist) {
+    const Index support = std::ssize(iterate.atoms);
     const Index candidates = std::max(kLeastCandidates, support / 2);
-    working_ = code.atoms;
+    working_ = iterate.atoms;
     shortlist.take(round_up(support + candidates, kSizeStep) - support, working_);
     if (std::ssize(working_) == support) return false;
     dictionary_.set_working_set(working_);
     active_.reset(std::ssize(working_));
 
-    const auto row = static_cast<std::int32_t>(code.row);
+    const auto row = static_cast<std::int32_t>(iterate.row);
     weigh(products({&row, 1}).row(0), active_.linear_term());
     const auto fill_columns = [this](Index begin, Index end) {
       const MatrixView<T> block = products(std::span(working_).subspan(begin, end - begin));
@@ -105,15 +107,15 @@ class Solver {
         active_.column(k)[k] += 1 - model_.l1_ratio;
       }
     };
-    if (!active_.solve(code.values, fill_columns)) return false;
+    if (!active_.solve(iterate.values, fill_columns)) return false;
 
-    code.atoms.clear();
-    code.values.clear();
+    iterate.atoms.clear();
+    iterate.values.clear();
     active_.for_each_active([&](Index k, double value) {
-      code.atoms.push_back(working_[k]);
-      code.values.push_back(value);
+      iterate.atoms.push_back(working_[k]);
+      iterate.values.push_back(value);
     });
-    code.multiplier = active_.multiplier();
+    iterate.multiplier = active_.multiplier();
     return true;
   }
 
@@ -134,17 +136,17 @@ class Solver {
     }
   }
 
-  void append(const Code& code, Representation<T>& result) {
+  void append(const Iterate& iterate, Representation<T>& result) {
     // An atom's place in the row is the number of smaller atoms, which needs no branch.
     Csr<T>& matrix = result.coefficients;
     const std::size_t start = matrix.values.size();
-    matrix.columns.resize(start + code.atoms.size());
-    matrix.values.resize(start + code.atoms.size());
-    for (std::size_t k = 0; k < code.atoms.size(); ++k) {
+    matrix.columns.resize(start + iterate.atoms.size());
+    matrix.values.resize(start + iterate.atoms.size());
+    for (std::size_t k = 0; k < iterate.atoms.size(); ++k) {
       std::int32_t place = 0;
-      for (const std::int32_t other : code.atoms) place += other < code.atoms[k];
-      matrix.columns[start + place] = code.atoms[k];
-      matrix.values[start + place] = static_cast<T>(code.values[k]);
+      for (const std::int32_t other : iterate.atoms) place += other < iterate.atoms[k];
+      matrix.columns[start + place] = iterate.atoms[k];
+      matrix.values[start + place] = static_cast<T>(iterate.values[k]);
     }
     result.end_row();
   }
@@ -186,8 +188,13 @@ template <class T>
 std::optional<Representation<T>> working_set(MatrixView<const T> matrix, const ElasticNet& model,
                                              const WorkingSetOptions& options, Team& team) {
   if (options.is_gram) return solve_all<T>(GramDictionary<T>(matrix), model, options, team);
-  const Panels<T> panels(matrix);
-  return solve_all<T>(RowDictionary<T>(matrix, panels), model, options, team);
+  PackedAtoms<T> atoms;
+  if (simd::PairProducts::kBeatsFloats && std::is_same_v<T, float> && model.tol >= kLeastCodedTol) {
+    atoms.coded.emplace(matrix, team);
+  } else {
+    atoms.exact.assign(matrix);
+  }
+  return solve_all<T>(RowDictionary<T>(matrix, atoms), model, options, team);
 }
 
 template std::optional<Representation<float>> working_set(MatrixView<const float>,

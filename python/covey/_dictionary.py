@@ -17,7 +17,7 @@ from covey._typing import Floats, Integers, Rows
 
 # Eigenvalues of a Gram matrix below this many roundings of the largest count as zero.
 _ROUNDINGS = 100
-LESS_MEMORY = "A linear model with l1_ratio near 1 and a small n_components needs no such array."
+LESS_MEMORY = "The elastic net with l1_ratio near 1, on few features and no kernel, would fit."
 
 
 class Spectrum(NamedTuple):
@@ -57,15 +57,21 @@ class Dictionary:
         dtype = np.dtype(dtype)
         if dtype not in self._grams:
             if not (self.is_gram and dtype == self.dtype):
-                self.require_squares(1, dtype)
+                require_squares(1, self.size, dtype)
             matrix = self.matrix.astype(dtype, copy=False)
             self._grams[dtype] = matrix if self.is_gram else self.products(matrix, matrix)
         return self._grams[dtype]
 
     @cached_property
+    def coded_gram(self) -> Floats:
+        """The float32 Gram matrix of the rows rounded to 16 bits a feature."""
+        require_squares(1, self.size, np.float32)
+        return kernels.subspace.coded_gram(self.matrix, self.job)
+
+    @cached_property
     def spectrum(self) -> Spectrum:
         if self.width >= self.size:
-            self.require_squares(4, np.float64)
+            require_squares(4, self.size, np.float64)
             rounded_to = self.dtype if self.is_gram else np.float64
             return _decompose(self.gram(np.float64), rounded_to)
         rows = self.matrix.astype(np.float64, copy=False)
@@ -103,10 +109,11 @@ class Dictionary:
     def products(self, a: Floats, b: Floats) -> Floats:
         return kernels.geometry.inner_products(a, b, self.job)
 
-    def require_squares(self, count: float, dtype: Any) -> None:
-        """Check that `count` more n × n arrays fit."""
-        n_bytes = count * self.size**2 * np.dtype(dtype).itemsize
-        require_memory(n_bytes, f"Representing {self.size:,} rows by this model", LESS_MEMORY)
+
+def require_squares(count: float, size: int, dtype: Any) -> None:
+    """Check that `count` more square arrays fit."""
+    n_bytes = count * size**2 * np.dtype(dtype).itemsize
+    require_memory(n_bytes, f"Representing {size:,} rows by this model", LESS_MEMORY)
 
 
 def make_dictionary(
@@ -153,7 +160,7 @@ def _squared_lengths(matrix: Floats, is_gram: bool) -> Floats:
 
 def _centred(matrix: Floats, is_gram: bool) -> Floats:
     # Subtracting the first row first is exact for rows that lie close together, far from zero.
-    matrix = matrix - matrix[0]
+    matrix = np.asarray(matrix - matrix[0])
     matrix -= matrix.mean(axis=0, dtype=np.float64).astype(matrix.dtype)
     if is_gram:
         matrix -= matrix.mean(axis=1, dtype=np.float64, keepdims=True).astype(matrix.dtype)

@@ -1,13 +1,13 @@
 """SSC, LSR and their mix: the closed form, and what the two iterative kernels need."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from covey._dictionary import LESS_MEMORY, Dictionary
+from covey._dictionary import LESS_MEMORY, Dictionary, require_squares
 from covey._memory import require_memory
 from covey._native import kernels
 from covey._runtime import serial_blas
@@ -20,6 +20,12 @@ _ADMM_COST = 90
 _ROWS_PER_FEATURE = 16
 # ADMM's relative residual must be this share of `tol` for the objective to be within about `tol`.
 RESIDUAL_PER_TOL = 0.1
+# The typical error of an inner product of unit rows that are rounded to 16 bits a feature.
+_CODE_ROUNDING = 1e-5
+# Products of rows with squared lengths below this would underflow in float32.
+_TINY = 1e-20
+# LSR divides by diag(M), and so magnifies rounding: below this, float32 will not do.
+_LEAST_SINGLE_DIAGONAL = 0.01
 _BLOCK_ENTRIES = 2**18
 
 
@@ -39,17 +45,43 @@ class Solution(NamedTuple):
 
 def least_squares(dictionary: Dictionary, fidelity: float) -> Solution:
     """LSR. With M = (I + λK)⁻¹, restricted to sums of zero if affine, C is I − M / diag(M)."""
-    dictionary.require_squares(2, np.float64)
+    require_squares(2, dictionary.size, np.float64)
     weight = fidelity / dictionary.unit
-    basis, eigenvalues = dictionary.constrained_spectrum()
-    factor = basis / np.sqrt(1 + 1 / (weight * eigenvalues))
-    C = dictionary.products(factor, factor)
-    # 1 - diag(C) cancels where a row is independent of the others, so sum its parts instead.
-    squares = np.square(basis)
-    outside = np.maximum(1 - squares.sum(axis=1), 0) if len(eigenvalues) < len(basis) else 0
-    C /= (outside + (squares / (1 + weight * eigenvalues)).sum(axis=1))[:, None]
+    is_square = dictionary.width >= dictionary.size and "spectrum" not in vars(dictionary)
+    if is_square and (M := _inverse(dictionary, 1 / weight)) is not None:
+        C = np.divide(M, -M.diagonal()[:, None], out=M)
+    else:
+        basis, eigenvalues = dictionary.constrained_spectrum()
+        # M = I − U diag(λΛ / (1 + λΛ)) Uᵀ. Its diagonal would cancel, so sum that by its parts.
+        squares, kept = np.square(basis), 1 / (1 + weight * eigenvalues)
+        outside = np.maximum(1 - squares.sum(axis=1), 0) if len(kept) < len(basis) else 0
+        diagonal = outside + np.einsum("ij,j->i", squares, kept)
+        left = basis / (1 + 1 / (weight * eigenvalues)) / diagonal[:, None]
+        dtype = dictionary.dtype if diagonal.min() > _LEAST_SINGLE_DIAGONAL else np.float64
+        C = dictionary.products(left.astype(dtype, copy=False), basis.astype(dtype, copy=False))
     np.fill_diagonal(C, 0)
     return Solution(C.astype(dictionary.dtype, copy=False))
+
+
+def _inverse(dictionary: Dictionary, ridge: float) -> Floats | None:
+    """A multiple of M by Cholesky, which beats a spectrum; None if rounding hides the ridge."""
+    n, trace = dictionary.size, dictionary.squared_lengths.sum()
+    if ridge < trace * np.finfo(dictionary.dtype if dictionary.is_gram else np.float64).eps:
+        return None
+    # Centring leaves the constant vector no eigenvalue. It is lent one, and then taken out.
+    lent = trace / n if dictionary.affine else 0
+    A = dictionary.gram(np.float64) + lent / n
+    A.flat[:: n + 1] += ridge
+    with serial_blas():
+        factor, failed = scipy.linalg.lapack.dpotrf(A.T, overwrite_a=True)
+        if failed:
+            return None
+        half = scipy.linalg.lapack.dpotri(factor, overwrite_c=True)[0]
+    M: Floats = np.add(half, half.T, order="C")
+    M.flat[:: n + 1] /= 2
+    if dictionary.affine:
+        M -= 1 / (n * (lent + ridge))
+    return M
 
 
 def local_least_squares(dictionary: Dictionary, atoms: Integers, fidelity: float) -> Solution:
@@ -78,13 +110,20 @@ def working_set(
     """The working-set solver. If it `may_decline`, None says that ADMM would be faster."""
     n, width = dictionary.size, dictionary.width
     weight = settings.fidelity / dictionary.unit
-    # float32 serves where its error in the optimality conditions stays below the tolerance.
+    # The cheapest arithmetic serves whose error in the optimality conditions is within tolerance.
+    longest = dictionary.squared_lengths.max()
+    allowed = settings.tol * settings.l1_ratio / (weight * longest) if longest > _TINY else 0
     rounding = 2 * float(np.finfo(np.float32).eps) * math.sqrt(1 if dictionary.is_gram else width)
-    error = rounding * weight * dictionary.squared_lengths.max()
-    dtype = np.float32 if error <= settings.tol * settings.l1_ratio else np.float64
+    dtype: Any = np.float32 if rounding <= allowed else np.float64
     is_gram = dictionary.is_gram or width * _ROWS_PER_FEATURE >= n
+    if not is_gram:
+        matrix = dictionary.matrix.astype(dtype, copy=False)
+    elif not dictionary.is_gram and allowed >= _CODE_ROUNDING:
+        matrix = dictionary.coded_gram
+    else:
+        matrix = dictionary.gram(dtype)
     found = kernels.subspace.working_set(
-        dictionary.gram(dtype) if is_gram else dictionary.matrix.astype(dtype, copy=False),
+        matrix,
         is_gram,
         dictionary.affine,
         int(math.cbrt(_ADMM_COST * n * min(n, width))) if may_decline else n,
@@ -99,7 +138,7 @@ def working_set(
 
 def admm(dictionary: Dictionary, settings: Settings, *, sparse_noise: bool) -> Solution:
     if settings.l1_ratio == 0:
-        dictionary.require_squares(4, np.float64)
+        require_squares(4, dictionary.size, np.float64)
     if sparse_noise:
         basis, noise_weight, is_complement = _constraint_basis(dictionary, settings.fidelity)
         eigenvalues = np.full(basis.shape[1], np.inf)

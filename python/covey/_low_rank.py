@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from covey._dictionary import Dictionary
+from covey._dictionary import Dictionary, require_squares
 from covey._elastic_net import RESIDUAL_PER_TOL, Settings, Solution
 from covey._native import kernels
 from covey._runtime import Job, serial_blas
@@ -16,7 +16,7 @@ _NEWTON_TOLERANCE = 1e-8
 
 
 def low_rank(dictionary: Dictionary, settings: Settings, *, sparse_noise: bool) -> Solution:
-    dictionary.require_squares(1, dictionary.dtype)
+    require_squares(1, dictionary.size, dictionary.dtype)
     basis, eigenvalues = dictionary.constrained_spectrum()
     if sparse_noise:
         Z, n_iter, unconverged = _with_outlying_rows(dictionary, settings)

@@ -177,8 +177,9 @@ def self_representation(
     max_iter : int, default=5000
         The most iterations of ADMM, or rounds of the working sets, for one row.
     tol : float, default=1e-3
-        Working sets stop when the optimality conditions hold to `tol` × ρ, which puts the objective
-        within that share of its minimum. ADMM stops at a relative residual of `tol` / 10.
+        About the share by which the objective may exceed its minimum. Working sets stop when the
+        optimality conditions hold to `tol` × ρ, and round their inner products as far as that
+        allows. ADMM stops at a relative residual of `tol` / 10.
     n_jobs : int or None, default=-1
         Threads; -1 is every core. The result does not depend on it.
     verbose : bool, default=False

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from covey._affinity import MOST_AUTO_CLUSTERS, Graph
+from covey._affinity import MOST_AUTO_CLUSTERS
 from covey._base import all_or_nothing
 from covey._graph_clusterer import GraphClusterer
 from covey._kmeans import warn_of_empty_clusters
-from covey._memory import require_memory
 from covey._native import kernels
-from covey._parameters import check_n_clusters, check_number, check_option, draw_seed, is_auto
-from covey._representation import MODEL_OPTIONS, check_model, check_solution
+from covey._parameters import check_n_clusters, is_auto
+from covey._representation import check_solution
 from covey._runtime import Job
-from covey._subspace_graphs import AFFINITIES
-from covey._subspace_members import Members, cheapest_cluster, describe_clusters
-from covey._subspace_search import MOST_DENSE_ROWS, Search
+from covey._subspace_members import cheapest_cluster
+from covey._subspace_problem import Problem
 from covey._typing import Data, Integers, RandomState, Rows
 from covey._validation import check_fit_rows, check_rows
 
@@ -166,7 +163,7 @@ class SubspaceClustering(GraphClusterer):
         job = self._job()
         X = check_fit_rows(self, X, job, sparse=True)
         wanted = None if is_auto(self.n_clusters) else check_n_clusters(self.n_clusters, X.shape[0])
-        problem = _Problem(self, X, job)
+        problem = Problem(self.get_params(), X, job)
         search, n_distinct = problem.search, len(problem.firsts)
         counts = range(2, min(MOST_AUTO_CLUSTERS, n_distinct // 2) + 1)
         k = wanted or (search.clearest(counts)[1] if counts else 1)
@@ -202,7 +199,7 @@ class SubspaceClustering(GraphClusterer):
         """
         return super().predict(X)
 
-    def _most_similar_cluster(self, X: Rows, job: Job) -> Integers:
+    def _by_similarity(self, X: Rows, job: Job) -> Integers:
         return cheapest_cluster(self._members, X, job)
 
     def _labels_for_each(self, X: Data, candidates: Sequence[int]) -> list[Integers]:
@@ -210,71 +207,6 @@ class SubspaceClustering(GraphClusterer):
         job = self._job()
         X = check_rows(X, job, sparse=True)
         counts = [check_n_clusters(k, X.shape[0]) for k in candidates]
-        problem = _Problem(self, X, job)
+        problem = Problem(self.get_params(), X, job)
         found = problem.search.partitions(counts)
         return [problem.complete(labels, k)[0] for labels, k in zip(found, counts, strict=True)]
-
-
-class _Problem:
-    """One fit's checked parameters, and its distinct rows, which are the nodes of the graph."""
-
-    def __init__(self, estimator: SubspaceClustering, X: Rows, job: Job) -> None:
-        fidelity, l1_ratio = estimator.fidelity, estimator.l1_ratio
-        model = check_model(X, job, **{name: getattr(estimator, name) for name in MODEL_OPTIONS})
-        fidelity = None if is_auto(fidelity) else check_number("fidelity", fidelity, above=True)
-        l1_ratio = None if is_auto(l1_ratio) else check_number("l1_ratio", l1_ratio, 0, 1)
-        affinity = check_option("affinity", estimator.affinity, AFFINITIES)
-        seed, is_large = draw_seed(estimator.random_state), X.shape[0] > MOST_DENSE_ROWS
-        first_copies = kernels.linalg.first_copies(X, job)
-        self.firsts, self.node_of_row = np.unique(first_copies, return_inverse=True)
-        self.has_copies = len(self.firsts) < X.shape[0]
-        self.X, self.job = X, job
-        if self.has_copies:
-            X = X[self.firsts]
-            X = X[:, self.firsts].copy() if model.kernel.name == "precomputed" else X
-        dictionary = model.dictionary(X, job)
-        self.search = Search(model, dictionary, fidelity, l1_ratio, affinity, is_large, seed)
-
-    def complete(self, of_nodes: Integers, k: int) -> tuple[Integers, Members]:
-        """Labels for all rows, numbered by size, and the description that labels other rows."""
-        if k >= len(of_nodes):
-            of_nodes = np.arange(len(of_nodes))
-        unlinked = of_nodes < 0
-        sizes = np.bincount(of_nodes[~unlinked], minlength=1)
-        of_nodes = np.where(unlinked, -1, np.argsort(np.argsort(-sizes, kind="stable"))[of_nodes])
-        # Rows that link to nothing are clusters by themselves, as long as clusters are wanted.
-        found = np.count_nonzero(sizes)
-        alone = np.flatnonzero(unlinked)[: k - found]
-        of_nodes[alone] = found + np.arange(len(alone))
-        of_firsts = np.full(self.X.shape[0], -1)
-        of_firsts[self.firsts] = of_nodes
-        members = describe_clusters(self.X, of_firsts, self.search.model, self.job)
-        if len(rest := np.flatnonzero(of_nodes < 0)):
-            of_nodes[rest] = cheapest_cluster(members, self.X[self.firsts[rest]], self.job)
-        return of_nodes[self.node_of_row], members
-
-    def representation(self, C: Rows) -> Rows:
-        """C for all rows: each copy is represented as its first is, and represents nothing."""
-        if not self.has_copies:
-            return C
-        n = len(self.node_of_row)
-        if sp.issparse(C):
-            C = C[self.node_of_row]
-            return sp.csr_array((C.data, self.firsts[C.indices], C.indptr), (n, n))
-        self._require_square(C)
-        whole = np.zeros((n, n), C.dtype)
-        whole[:, self.firsts] = C[self.node_of_row]
-        return whole
-
-    def affinity(self, W: Rows) -> Rows:
-        if not self.has_copies:
-            return W
-        if sp.issparse(W):
-            return Graph(W, self.node_of_row).between_rows()
-        self._require_square(W)
-        return W[np.ix_(self.node_of_row, self.node_of_row)]
-
-    def _require_square(self, like: Rows) -> None:
-        n = len(self.node_of_row)
-        task = f"A dense matrix between {n:,} rows"
-        require_memory(2 * n * n * like.itemsize, task, "Drop the duplicate rows first.")

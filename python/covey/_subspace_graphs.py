@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from scipy.sparse.linalg import eigsh
 
-from covey._dictionary import Dictionary
+from covey._dictionary import Dictionary, require_squares
 from covey._elastic_net import Solution, local_least_squares
 from covey._native import kernels
 from covey._neighbours import nearest_neighbours
@@ -91,7 +91,7 @@ def build_candidate(trial: Trial, affinity: str, n_clusters: int, may_swap: bool
     else:
         directions = trial.directions(n_clusters)
         if affinity == "angular" and not (may_swap and _is_thin(directions, job)):
-            trial.dictionary.require_squares(2, np.float32)
+            require_squares(2, trial.dictionary.size, np.float32)
             cosines = trial.dictionary.products(directions, directions)
             np.fill_diagonal(cosines, 0)
             return Candidate(trial, affinity, _eighth_power(cosines))
@@ -104,7 +104,7 @@ def _magnitudes(trial: Trial, scaled: bool, job: Job) -> Rows:
     """|C| + |C|ᵀ, if `scaled` after each row is divided by its largest entry."""
     C = trial.solution.coefficients
     if not sp.issparse(C):
-        trial.dictionary.require_squares(2, C.dtype)
+        require_squares(2, trial.dictionary.size, C.dtype)
     magnitudes = abs(C)
     largest = np.ones(C.shape[0], C.dtype)
     if scaled:
@@ -141,8 +141,8 @@ def _nearest_by_angle(directions: Floats, count: int, job: Job) -> tuple[Integer
     found %= n
     # The row itself is among them, unless it ties with many others.
     others = np.argsort(found == np.arange(n)[:, None], axis=1, kind="stable")[:, :count]
-    found, squared = (np.take_along_axis(part, others, axis=1) for part in (found, squared))
-    has_direction = directions.any(axis=1)
+    found, squared = np.take_along_axis(found, others, 1), np.take_along_axis(squared, others, 1)
+    has_direction = np.asarray(directions.any(axis=1))
     cosines = np.where(squared < 2 - _ROUNDING, 1 - squared / 2, 0)
     return found, cosines * (has_direction[:, None] & has_direction[found])
 

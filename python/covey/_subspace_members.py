@@ -73,7 +73,7 @@ def _whitening(X: Rows, anchors: Integers, model: Model, k: int, job: Job) -> Me
     rows = X[anchors][:, anchors].copy() if is_precomputed else X[anchors].astype(np.float64)
     basis, eigenvalues = model.dictionary(rows, job).spectrum
     level = eigenvalues[min(k, len(eigenvalues) - 1)] if len(eigenvalues) else 0
-    weights = basis / np.sqrt(eigenvalues * (eigenvalues + level))
+    weights: Floats = basis / np.sqrt(eigenvalues * (eigenvalues + level))
     members: Members = {"kernel": tuple(kernel), "anchors": anchors if is_precomputed else rows}
     if kernel.name == "linear" and not sp.issparse(X):
         members["anchors"] = None

@@ -23,9 +23,6 @@ from covey._subspace_graphs import Candidate, Trial, build_candidate
 from covey._subspace_weights import SPARSE_FIDELITY, Grid, ridge_fidelities, sparse_fidelities
 from covey._typing import Floats, Integers, Rows
 
-# Up to this many rows, candidates may be dense. Beyond it they are compared on a sample, and only
-# sparse forms of the best are built for all rows.
-MOST_DENSE_ROWS = 5000
 _SAMPLE_ROWS = 2000
 _SAMPLE_ROWS_PER_CLUSTER = 50
 # Ridge candidates need the spectrum of all rows, which is dear for more features than this.
@@ -35,6 +32,9 @@ _AXES_PER_CLUSTER = (1, 2, 3, 4)
 # The same, as numbers of axes, while the number of clusters is open.
 _AXES = (4, 8, 16, 32, 64)
 _SPARSE_L1_RATIO = 0.9
+# A ridge spreads a row over its near copies, which more rows multiply. So if the sample's graph has
+# more edges a row than this, the ridge shrinks as the rows grow.
+_MOST_EDGES = 30
 # A graph drops out if it links less than this share of the rows that another one links.
 _LEAST_COVERAGE = 0.95
 # Cuts far below this count as equal, so that one nearly broken graph cannot overrule the rest.
@@ -108,9 +108,12 @@ class Search(NamedTuple):
 
     def _on_all_rows(self, candidate: Candidate, k: int) -> Candidate:
         trial = replace(candidate.trial, dictionary=self.dictionary)
+        n_sampled = candidate.trial.dictionary.size
         if trial.l1_ratio == 0:  # Eigenvalues grow with the rows, and λ is their inverse.
-            trial.fidelity *= candidate.trial.dictionary.size / self.dictionary.size
+            trial.fidelity *= n_sampled / self.dictionary.size
             trial.is_local = True
+        elif self.l1_ratio is None and (candidate.weights != 0).sum() > _MOST_EDGES * n_sampled:
+            trial.l1_ratio = 1 - (1 - trial.l1_ratio) * n_sampled / self.dictionary.size
         return build_candidate(trial, candidate.affinity, k, may_swap=False)
 
     def _candidates(self, rows: Integers | None, axes: Sequence[int], k: int) -> list[Candidate]:

@@ -1,0 +1,12 @@
+// The Gram matrix of rows rounded to 16 bits a feature: see coded_rows.hpp.
+#pragma once
+
+#include "base/array.hpp"
+#include "base/team.hpp"
+
+namespace covey::subspace {
+
+template <class T>
+Matrix<float> coded_gram(MatrixView<const T> rows, Team& team);
+
+}  // namespace covey::subspace

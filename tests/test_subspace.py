@@ -1,0 +1,213 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import make_circles
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+
+from bench import data
+from bench.data import subspaces
+from covey import SubspaceClustering, _subspace_problem, _subspace_search, self_representation
+from covey.metrics import accuracy
+from tests.reference.subspace import dense, weight
+
+X, LABELS = subspaces(150, 20, 3, 3, noise=0.05)
+
+
+def fit(X, n_clusters=3, **options):
+    return SubspaceClustering(n_clusters, random_state=0, **options).fit(X)
+
+
+def parallel_planes(n):
+    """Affine planes that lie in one linear subspace of three dimensions."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(n) % 2
+    X = np.c_[rng.uniform(-1, 1, (n, 2)), 0.1 * labels, np.zeros((n, 7))]
+    return X + 1e-4 * rng.standard_normal(X.shape), labels
+
+
+@pytest.fixture
+def small_is_large(monkeypatch):
+    monkeypatch.setattr(_subspace_problem, "_MOST_DENSE_ROWS", 100)
+    monkeypatch.setattr(_subspace_search, "_SAMPLE_ROWS", 300)
+
+
+@pytest.mark.parametrize(
+    ("shape", "noise", "least"),
+    [
+        ((400, 50, 10, 6), 0, 1),
+        ((300, 50, 4, 6), 0.8, 0.97),
+        ((600, 9, 3, 6), 0, 0.95),
+        ((120, 100, 3, 20), 0.2, 1),
+        ((100, 20, 4, 1), 0.01, 1),
+    ],
+    ids=["dependent", "noisy", "intersecting", "few rows", "lines"],
+)
+def test_one_rule_finds_generated_subspaces(shape, noise, least):
+    X, labels = subspaces(*shape, noise=noise)
+    assert accuracy(labels, fit(X, shape[2]).labels_) >= least
+
+
+def test_subspaces_at_a_small_angle_and_of_unequal_size_are_found():
+    rng = np.random.default_rng(0)
+    shared, sizes = rng.standard_normal((4, 30)), (120, 60, 20)
+    parts = [
+        rng.standard_normal((n, 4)) @ (shared + 0.02 * rng.standard_normal((4, 30))) for n in sizes
+    ]
+    np.testing.assert_array_equal(fit(np.vstack(parts)).labels_, np.repeat([0, 1, 2], sizes))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"l1_ratio": 1},
+        {"l1_ratio": 0},
+        {"l1_ratio": 0.5, "solver": "admm", "tol": 0.01},
+        {"fidelity": 30},
+        {"penalty": "nuclear"},
+        {"penalty": "nuclear", "noise": "sparse"},
+        {"penalty": "simplex"},
+        {"noise": "sparse", "tol": 0.02},
+        {"noise": "sparse", "l1_ratio": 0, "tol": 0.02},
+        {"n_components": 9},
+        {"kernel": "poly", "degree": 2, "coef0": 0},
+        *({"affinity": name} for name in ("symmetric", "scaled", "angular", "neighbors")),
+    ],
+    ids=str,
+)
+def test_each_model_clusters_and_shows_its_weights(options):
+    model = fit(X[:120], **options)
+    assert accuracy(LABELS, np.r_[model.labels_, model.predict(X[120:])]) == 1
+    assert model.fidelity_ == options.get("fidelity", model.fidelity_)
+    assert model.l1_ratio_ == options.get("l1_ratio", model.l1_ratio_)
+    assert model.affinity_ == options.get("affinity", model.affinity_)
+    chosen = {**options, "fidelity": model.fidelity_, "l1_ratio": model.l1_ratio_}
+    chosen.pop("affinity", None)
+    expected = self_representation(X[:120], **chosen)
+    np.testing.assert_allclose(dense(model.representation_), dense(expected), atol=1e-12)
+    W = dense(model.affinity_matrix_)
+    np.testing.assert_array_equal(W, W.T)
+    assert W.min() == 0 == W.diagonal().max()
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+def test_the_paper_s_affinity(l1_ratio):
+    model = fit(X, fidelity=10, l1_ratio=l1_ratio, affinity="symmetric")
+    C = abs(dense(model.representation_))
+    np.testing.assert_allclose(dense(model.affinity_matrix_), C + C.T)
+
+
+def test_the_angular_affinity_follows_its_formula():
+    model = fit(X, fidelity=2, l1_ratio=0, affinity="angular")
+    P = X @ np.linalg.solve(X.T @ X + np.eye(20) / weight(X, 2), X.T)
+    expected = (P**2 / np.outer(P.diagonal(), P.diagonal())) ** 4 - np.eye(len(X))
+    np.testing.assert_allclose(model.affinity_matrix_, expected, atol=1e-5)
+
+
+def test_many_small_clusters_get_a_neighbour_graph():
+    X, labels = subspaces(120, 200, 15, 6, noise=0.1)
+    model = fit(X, 15, l1_ratio=0)
+    assert model.affinity_ == "neighbors"
+    assert accuracy(labels, model.labels_) == 1
+
+
+@pytest.mark.parametrize("offset", [0, 1.8e9])
+def test_affine_subspaces_wherever_they_lie(offset):
+    X, labels = parallel_planes(260)
+    model = fit(X[:200] + offset, 2, affine=True)
+    assert accuracy(labels, np.r_[model.labels_, model.predict(X[200:] + offset)]) == 1
+    np.testing.assert_allclose(model.representation_.sum(axis=1), 1, atol=1e-6)
+
+
+def test_a_kernel_finds_curved_clusters():
+    X, labels = make_circles(260, noise=0.03, factor=0.4, random_state=0)
+    K = rbf_kernel(X, X[:200], gamma=5)
+    assert accuracy(labels[:200], fit(X[:200], 2).labels_) < 0.7
+    for rows, options in [(X, {"kernel": "rbf"}), (K, {"kernel": "precomputed"})]:
+        model = fit(rows[:200], 2, **options)
+        assert accuracy(labels, model.predict(rows)) == 1
+
+
+@pytest.mark.parametrize(("k", "noise"), [(2, 0), (5, 0.7), (12, 0.2)])
+def test_the_number_of_clusters_is_found(k, noise):
+    X, labels = subspaces(50 * k, 50, k, 4, noise)
+    model = fit(X, "auto")
+    assert model.n_clusters_ == k
+    assert accuracy(labels, model.labels_) > 0.98
+
+
+def test_labels_for_several_counts():
+    found = SubspaceClustering(random_state=0)._labels_for_each(X, [1, 2, 3, 5])
+    assert [len(set(labels)) for labels in found] == [1, 2, 3, 5]
+    assert accuracy(LABELS, found[2]) == 1
+
+
+@pytest.mark.parametrize("l1_ratio", ["auto", 0, 1])
+def test_zero_and_duplicate_rows(l1_ratio):
+    rows = np.r_[X[:100], X[:40], X[:40], np.zeros((3, 20))]
+    model = fit(rows, l1_ratio=l1_ratio)
+    assert accuracy(np.r_[LABELS[:100], LABELS[:40], LABELS[:40]], model.labels_[:-3]) == 1
+    assert list(model.labels_[-3:]) == [0, 0, 0]
+    C, W = dense(model.representation_), dense(model.affinity_matrix_)
+    np.testing.assert_array_equal(C[100:140], C[:40])
+    np.testing.assert_array_equal(W, W.T)
+    assert not C[:, 100:].any()
+
+
+def test_fewer_distinct_rows_than_clusters_warn():
+    with pytest.warns(ConvergenceWarning, match="only 2 of the 3 clusters"):
+        assert list(fit(X[[0, 1, 0, 1]]).labels_) == [0, 1, 0, 1]
+
+
+def test_rows_too_short_to_be_represented_get_their_subspace_s_label():
+    rows = X * np.where(np.arange(len(X)) < 9, 1e-4, 1)[:, None]
+    model = fit(rows, fidelity=20, l1_ratio=1)
+    assert model.representation_[:9].nnz == 0
+    assert accuracy(LABELS, model.labels_) == 1
+
+
+def test_too_small_a_fidelity_is_an_error():
+    with pytest.raises(ValueError, match="raise fidelity"):
+        fit(X, fidelity=0.01, l1_ratio=1)
+
+
+def test_large_data_keeps_everything_sparse(small_is_large, dtype):
+    X, labels = subspaces(900, 30, 4, 4)
+    model = fit(X.astype(dtype), 4)
+    assert accuracy(labels, model.labels_) == 1
+    assert sp.issparse(model.affinity_matrix_)
+    assert model.representation_.dtype == dtype
+    assert (
+        model.representation_ != self_representation(X.astype(dtype), fidelity=model.fidelity_)
+    ).nnz == 0
+    assert fit(X, "auto").n_clusters_ == 4
+
+
+@pytest.mark.parametrize("affine", [False, True])
+def test_a_large_ridge_model_keeps_to_neighbours(small_is_large, monkeypatch, affine):
+    monkeypatch.setattr(_subspace_search, "sparse_fidelities", lambda *_: [])
+    X, labels = parallel_planes(600) if affine else subspaces(600, 30, 2, 4, 0.1)
+    model = fit(X, 2, affine=affine)
+    assert accuracy(labels, model.labels_) == 1
+    C = model.representation_
+    assert model.l1_ratio_ == 0
+    assert set(np.diff(C.indptr)) == {30}
+    errors, atoms = X[0] - C[[0]] @ X, C.indices[:30]
+    gradient = weight(X, model.fidelity_) * 600 / 30 * X[atoms] @ errors[0] - C.data[:30]
+    np.testing.assert_allclose(gradient, gradient[0] if affine else 0, atol=1e-6)
+    assert np.linalg.norm(X - C @ X) < 0.3 * np.linalg.norm(X)
+
+
+@pytest.mark.interface
+@pytest.mark.parametrize(("name", "least"), [("orl", 0.82), ("ar", 0.9), ("coil20", 0.83)])
+def test_images(real_data, name, least):
+    X, labels = real_data(f"faces/{name}")
+    model = fit(X / np.linalg.norm(X, axis=1, keepdims=True), int(labels.max()) + 1)
+    assert accuracy(labels, model.labels_) >= least
+
+
+@pytest.mark.interface
+def test_motion(real_data):
+    sequences = map(real_data, data.names("motion/hopkins155"))
+    scores = [accuracy(y, fit(X, int(y.max()) + 1, affine=True).labels_) for X, y in sequences]
+    assert np.mean(scores) >= 0.99
