@@ -120,7 +120,7 @@ def split_distances(values: Floats, kept: Booleans) -> tuple[Floats, Integers]:
         "Leave the rows of zero weight out of the input.",
     )
 
-    def between(row: int, others: Integers) -> Floats:
+    def between(row: np.intp, others: Integers) -> Floats:
         return values.ravel()[starts[np.minimum(row, others)] + np.maximum(row, others)]
 
     among_kept, end = np.empty(size, values.dtype), 0

@@ -30,7 +30,7 @@ def consensus_tree(
     # Codes are below twice the number of observations, and must stay exact.
     exact = np.float32 if runs.shape[1] < 2**23 else np.float64
     votes: Floats = np.ascontiguousarray(runs.T[distinct], dtype=exact)
-    chosen = np.arange(len(votes))
+    chosen: Integers = np.arange(len(votes))
     if len(votes) > most:
         chosen, hosts = _represent(votes, groups, most, rng, job)
         groups, votes = hosts[groups], votes[chosen]
