@@ -1,5 +1,5 @@
 // Fuzzy c-means (Bezdek, 1981): minimise the sum of w_i u_ij^m |x_i - c_j|², where each row's
-// memberships u_ij add up to 1. Weights are positive and at most 1, or empty for equal weights.
+// memberships u_ij add up to 1. Weights are positive and below 2, or empty for equal weights.
 #pragma once
 
 #include "base/array.hpp"

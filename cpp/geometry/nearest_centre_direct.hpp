@@ -1,13 +1,18 @@
 // The nearest centre by direct differences, which stay accurate far from the origin.
 //
-// Each vector lane holds a row, so the running minimum needs no reduction across lanes. This search
-// defines the labels of dense rows: any faster one hands it the calls that are too close.
+// Narrow rows are turned into vector lanes, so that nothing is added up across lanes. Wide rows are
+// read as they lie. The width alone decides, so a row's distances always have the same bits. This
+// search defines the labels of dense rows: any faster one hands it the calls that are too close.
 #pragma once
 
 #include "geometry/nearest_centre_query.hpp"
 #include "geometry/tiles.hpp"
 
 namespace covey {
+
+// From this width on, adding up across lanes costs less than turning rows into lanes.
+template <class T>
+inline constexpr Index kWideFeatures = 6 * simd::kLanes<T>;
 
 // `panels` is scratch space.
 template <class T>

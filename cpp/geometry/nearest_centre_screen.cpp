@@ -3,6 +3,8 @@
 // The lower bounds are stored without |x|², which all centres share.
 #include "geometry/nearest_centre_screen.hpp"
 
+#include "geometry/nearest_centre_direct.hpp"
+
 namespace covey {
 namespace {
 
@@ -14,13 +16,14 @@ constexpr float kLongest = 0x1p120f;
 // What each centre brings to a bound: |c|² rounded down, and the factors of x'c', |e| and |x'|.
 enum Term { kOwn, kByProduct, kByError, kByLength, kTerms };
 
-// Measured times for one row, which decide what is worth doing. Fetching it from memory and turning
-// it into a lane costs about as much as this many centres.
+// Measured times for one row, which decide what is worth doing. Fetching it out of turn
+// costs about as much as this many centres.
 constexpr double kFetch = 12;
 
 template <class T>
 double direct_nanoseconds(Index features, Index centres) {
-  return (centres + kFetch) * pair_nanoseconds<T>(features);
+  const double pairs = features < kWideFeatures<T> ? centres + kFetch : 1.5 * centres + kFetch / 3;
+  return pairs * pair_nanoseconds<T>(features);
 }
 
 double screen_nanoseconds(Index features, Index centres) {
@@ -39,12 +42,16 @@ template <class T>
 bool Screen<T>::pays(DenseRows<T> rows, Index centres, bool reused) {
   // The centres are coded at each iteration, which few rows do not repay.
   constexpr Index kFewestRows = 256;
+  // With fewer, the direct search waits for memory, and so would the rechecks.
+  constexpr Index kFewestCentres = 48 / sizeof(T);
   // The share of rows that usually needs a recheck, and the gain that repays the codes' memory.
   constexpr double kUsuallyOpen = 0.5, kLargestShare = 0.85;
+
   const double expected = screen_nanoseconds(rows.cols, centres) +
                           kUsuallyOpen * direct_nanoseconds<T>(rows.cols, 0) +
                           (reused ? 0 : coding_nanoseconds(rows.cols));
-  return rows.rows >= kFewestRows && rows.cols >= 8 && rows.cols <= kMostCodedFeatures &&
+  return rows.rows >= kFewestRows && centres >= kFewestCentres && rows.cols >= 8 &&
+         rows.cols <= kMostCodedFeatures &&
          expected < kLargestShare * direct_nanoseconds<T>(rows.cols, centres);
 }
 
@@ -188,10 +195,10 @@ void Screen<T>::recheck(Trial& trial, Worker& own) const {
   }
   for (const Contenders& some : std::span(contenders, count)) pairs += std::popcount(some.lanes);
 
-  const double cost =
-      pairs * recheck_nanoseconds<T>(rows_.cols) / direct_nanoseconds<T>(rows_.cols, centres_.rows);
+  const double direct = direct_nanoseconds<T>(rows_.cols, centres_.rows);
+  const double cost = pairs * recheck_nanoseconds<T>(rows_.cols) / direct;
   if (cost > std::popcount(lanes)) return;
-  own.cost += cost + std::popcount(lanes) * kFetch / (centres_.rows + kFetch);
+  own.cost += cost + std::popcount(lanes) * kFetch * pair_nanoseconds<T>(rows_.cols) / direct;
   for (const Contenders& some : std::span(contenders, count)) {
     simd::for_each_bit(some.lanes, [&](int lane) {
       if (some.centre == first_labels[lane]) return;

@@ -1,5 +1,5 @@
 // k-means: seeding, and Lloyd's iteration. `Rows` is DenseRows<T> or CsrView<T>.
-// Weights are positive and at most 1, or empty for equal weights.
+// Weights are positive and below 2, or empty for equal weights.
 #pragma once
 
 #include "geometry/nearest_centre.hpp"

@@ -9,11 +9,13 @@ from covey._native import kernels
 from covey._parameters import check_option
 from covey._runtime import Job
 from covey._scaling import rescaled, safe_scale
-from covey._typing import Floats, Rows
+from covey._typing import Floats, Integers, Rows
 from covey._validation import check_rows
 
 Init: TypeAlias = str | Floats
 SEEDINGS = ("k-means++", "random", "interpolate")
+# Ctrl-C waits for one copy of this many values.
+_VALUES_A_COPY = 2**21
 
 
 def check_init(init: Any, n_clusters: int, n_features: int, job: Job) -> Init:
@@ -35,10 +37,20 @@ def weighted_rows(X: Rows, weights: Floats | None) -> tuple[Rows, Floats | None,
         return X, None, 1.0
     unit = math.ldexp(0.5, math.frexp(weights.max())[1])
     shares = weights / unit
-    if shares.all():
-        return X, shares, unit
-    kept = np.flatnonzero(shares)
-    return X[kept], shares[kept], unit
+    if not shares.all():
+        kept = np.flatnonzero(shares)
+        X, shares = _take_rows(X, kept), shares[kept]
+    return X, None if (shares == 1).all() else shares, unit
+
+
+def _take_rows(X: Rows, kept: Integers) -> Rows:
+    if not isinstance(X, np.ndarray):
+        return X[kept]
+    rows = np.empty((len(kept), X.shape[1]), X.dtype)
+    step = 1 + _VALUES_A_COPY // X.shape[1]
+    for i in range(0, len(kept), step):
+        np.take(X, kept[i : i + step], axis=0, out=rows[i : i + step], mode="clip")
+    return rows
 
 
 def seed_centres(
