@@ -3,6 +3,8 @@
 // No memberships are stored. To tell whether they have settled, a pass also computes those of the
 // previous centres, but only until it meets one that has not. Sums are of differences from the
 // centre, so they keep their digits far from the origin, and each carries its own power of two.
+#include <array>
+
 #include "fuzzy/memberships.hpp"
 
 namespace covey {
@@ -21,6 +23,14 @@ struct Prefetcher {
     place += stride;
   }
 };
+
+template <class V>
+COVEY_INLINE void add_in_double(double* sums, V values) {
+  const auto lanes = std::bit_cast<std::array<simd::Lane<V>, simd::kLanes<simd::Lane<V>>>>(values);
+  for (std::size_t i = 0; i < lanes.size(); i += simd::kLanes<double>) {
+    simd::store(sums + i, simd::load(sums + i) + simd::load_as<double>(&lanes[i]));
+  }
+}
 
 // Adds Σ_i pulls(j, i) (x_i - c_j) to sums(j), for a tile of centres and Width vectors of features.
 // Meanwhile it asks for its share of the next group's rows.
@@ -61,14 +71,9 @@ template <int Width, class T>
   next = ahead;
   COVEY_UNROLL
   for (int c = 0; c < kCentresATile; ++c) {
-    T parts[Width * kLanes];
     COVEY_UNROLL
-    for (int w = 0; w < Width; ++w) simd::store(parts + w * kLanes, totals[c][w]);
-    double* sum = &sums(first + c, feature);
-    COVEY_UNROLL
-    for (int f = 0; f < Width * kLanes; f += simd::kLanes<double>) {
-      simd::store(sum + f, simd::load(sum + f) + simd::load_as<double>(parts + f));
-    }
+    for (int w = 0; w < Width; ++w)
+      add_in_double(&sums(first + c, feature + w * kLanes), totals[c][w]);
   }
 }
 

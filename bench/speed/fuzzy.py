@@ -1,0 +1,75 @@
+"""Fuzzy c-means beside fuzzy-c-means and scikit-fuzzy."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench import data
+from bench.case import Case
+from tests.reference import fuzzy as reference
+
+ITERATIONS = 20
+
+
+def start(X: np.ndarray, k: int) -> np.ndarray:
+    """Centres as a random partition gives them, which is how the peers start."""
+    pulls = np.random.default_rng(0).random((k, len(X)), dtype=X.dtype)
+    return pulls @ X / pulls.sum(axis=1, keepdims=True)
+
+
+def ours(k: int, m: float, X: np.ndarray) -> Callable[[], Any]:
+    from covey import FuzzyCMeans
+
+    model = FuzzyCMeans(k, m=m, init=start(X, k), max_iter=ITERATIONS, tol=0)
+    return lambda: model.fit(X).cluster_centers_
+
+
+def numpy(k: int, m: float, X: np.ndarray) -> Callable[[], Any]:
+    centres = start(X, k)
+    return lambda: reference.c_means(X, centres, m, ITERATIONS)[0]
+
+
+def fuzzy_c_means(k: int, m: float, X: np.ndarray) -> Callable[[], Any]:
+    from fcmeans import FCM
+
+    def call() -> np.ndarray:
+        model = FCM(n_clusters=k, m=m, max_iter=ITERATIONS, error=1e-9, random_state=0)
+        model.fit(X)
+        return model.centers
+
+    return call
+
+
+def scikit_fuzzy(k: int, m: float, X: np.ndarray) -> Callable[[], Any]:
+    from skfuzzy import cmeans
+
+    return lambda: cmeans(X.T, k, m, 0, ITERATIONS, seed=0)[0]
+
+
+def objective(m: float, X: np.ndarray, centres: np.ndarray) -> str:
+    X, centres = X.astype(np.float64), centres.astype(np.float64)
+    costs = reference.memberships(X, centres, m) ** m * reference.squared_distances(X, centres)
+    return f"objective {costs.sum():.4g}"
+
+
+def case(name: str, rows: Callable[[], np.ndarray], k: int, m: float, target: float = 2) -> Case:
+    peers = {"fuzzy-c-means": fuzzy_c_means, "scikit-fuzzy": scikit_fuzzy}
+    return Case(
+        f"{ITERATIONS} iterations, {name}, k = {k}, m = {m}",
+        rows,
+        partial(ours, k, m),
+        partial(numpy, k, m),
+        {label: partial(peer, k, m) for label, peer in peers.items()},
+        partial(objective, m),
+        target,
+    )
+
+
+CASES = [
+    case("200k × 16", lambda: data.blobs(200_000, 16, 10, 3)[0], 10, 2, target=10),
+    case("USPS", lambda: data.load("large/usps")[0], 10, 1.17),
+    case("100k × 2, float32", lambda: data.blobs(100_000, 2, 4, 4, np.float32)[0], 4, 2.5),
+    case("iris", lambda: data.load("uci/iris")[0], 3, 2),
+]
