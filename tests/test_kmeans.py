@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from bench.data import blobs
-from covey import KMeans
+from covey import FuzzyCMeans, KMeans
 from covey._centres import nearest_labels
 from covey._lloyd import block_totals, kmeans
 from covey._runtime import Job
@@ -24,9 +24,7 @@ dense_and_sparse = pytest.mark.parametrize("container", [np.asarray, sp.csr_arra
 
 
 @dense_and_sparse
-@given(
-    n=st.integers(300, 6000), d=st.integers(1, 40), k=st.integers(1, 12), weighted=st.booleans()
-)
+@given(n=st.integers(300, 6000), d=st.integers(1, 40), k=st.integers(1, 12), weighted=st.booleans())
 def test_iterations_match_numpy(container, n, d, k, weighted):
     X = blobs(n, d, k, 0.7)[0]
     weights = 3 * R(0).random(n) if weighted else None
@@ -68,8 +66,12 @@ def test_rows_beyond_the_cutoff_stay_out_of_the_means(container, d, k):
     cutoff = np.quantile(cdist(X, start).min(axis=1), 0.7)
     found = kmeans(container(X), k, JOB, init=start, cutoff=cutoff, max_iter=1, tol=0)
     sums, weights, inertia = block_totals(container(X), start, JOB, cutoff=cutoff)
-    assert inertia == pytest.approx(np.square(np.minimum(cdist(X, start).min(axis=1), cutoff)).sum())
-    np.testing.assert_allclose(found.centres[weights > 0], sums[weights > 0] / weights[weights > 0, None])
+    assert inertia == pytest.approx(
+        np.square(np.minimum(cdist(X, start).min(axis=1), cutoff)).sum()
+    )
+    np.testing.assert_allclose(
+        found.centres[weights > 0], sums[weights > 0] / weights[weights > 0, None]
+    )
 
     start = found.centres
     found = kmeans(container(X), k, JOB, init=start, cutoff=cutoff, max_iter=15, tol=0)
@@ -169,11 +171,14 @@ def test_the_best_run_is_kept():
 
 
 @dense_and_sparse
-@pytest.mark.parametrize(("n", "d", "k", "n_init"), [(40_000, 3, 5, 1), (5000, 64, 40, 1), (900, 5, 9, 12)])
+@pytest.mark.parametrize(
+    ("n", "d", "k", "n_init"), [(40_000, 3, 5, 1), (5000, 64, 40, 1), (900, 5, 9, 12)]
+)
 def test_threads_change_no_bit(container, dtype, n, d, k, n_init):
     X, weights = container(blobs(n, d, k, 0.5, dtype)[0]), R(0).random(n)
     one, *others = (
-        kmeans(X, k, Job(threads), n_init=n_init, weights=weights, max_iter=8) for threads in (1, 2, 7)
+        kmeans(X, k, Job(threads), n_init=n_init, weights=weights, max_iter=8)
+        for threads in (1, 2, 7)
     )
     for other in others:
         np.testing.assert_equal(other, one)
@@ -202,7 +207,9 @@ def test_partial_fit_seeds_itself_and_nears_fit(metric):
     for batch in [X[:200], X[200:201], *np.array_split(X[201:], 9)]:
         model.partial_fit(batch)
     assert model.cluster_weights_.sum() == len(X)
-    assert -model.score(X) < 1.01 * KMeans(4, metric=metric, n_init=3, random_state=0).fit(X).inertia_
+    assert (
+        -model.score(X) < 1.01 * KMeans(4, metric=metric, n_init=3, random_state=0).fit(X).inertia_
+    )
 
 
 def test_wide_sparse_rows_are_not_made_dense():
@@ -216,3 +223,30 @@ def test_wide_sparse_rows_are_not_made_dense():
 def test_init_must_have_the_right_shape():
     with pytest.raises(ValueError, match=r"init has shape \(2, 4\), expected .* \(3, 4\)"):
         KMeans(3, init=IRIS[:2]).fit(IRIS)
+
+
+@pytest.mark.parametrize("kind", [KMeans, FuzzyCMeans])
+def test_a_huge_fill_value_in_float32_leaves_the_rest_clustered(kind):
+    X, y = blobs(300, 2, 3, 20, np.float32)
+    X[0], y[0] = 9.97e36, 3
+    model = kind(4, random_state=0).fit(X)
+    assert adjusted_rand_index(y, model.labels_) == 1
+    assert model.cluster_centers_.dtype == np.float32
+    np.testing.assert_array_equal(model.predict(X[1:]), model.labels_[1:])
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"), [(KMeans, "predict"), (KMeans, "transform"), (FuzzyCMeans, "predict_proba")]
+)
+def test_damaged_centres_are_refused(kind, method):
+    model = kind(3, random_state=0).fit(IRIS)
+    model.cluster_centers_[1, 2] = np.nan
+    with pytest.raises(ValueError, match="cluster_centers_ contains NaN"):
+        getattr(model, method)(IRIS)
+
+
+def test_centres_or_memberships_too_big_for_memory_are_refused():
+    with pytest.raises(MemoryError, match="dense centres"):
+        KMeans(5000).fit(sp.eye_array(5000, 10**9, format="csr"))
+    with pytest.raises(MemoryError, match="table of memberships"):
+        FuzzyCMeans(10**6).fit(np.zeros((10**6, 1)))

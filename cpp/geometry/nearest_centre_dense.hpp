@@ -1,6 +1,7 @@
 // The search for dense rows: screened where that pays, and direct for whatever it leaves open.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "geometry/nearest_centre_direct.hpp"
@@ -27,8 +28,11 @@ class DenseSearch {
 
   void find(Query query, int worker) {
     if (!screen_ || !screen_->find(query, worker)) return find_directly(query, worker);
-    QueryBuffer open;
-    std::int32_t places[kQueryRows + kQueryPadding];
+    Worker& own = workers_[worker];
+    if (!own.open) own.open.reset(new QueryBuffer);
+    own.places.resize(kQueryRows + kQueryPadding);
+    QueryBuffer& open = *own.open;
+    std::int32_t* places = own.places.data();
     Index count = 0;
     for (int i = 0; i < query.count; i += kCodeLanes) {
       const std::uint64_t lanes = spent_lanes(simd::load(query.slack + i), query.count - i);
@@ -55,6 +59,9 @@ class DenseSearch {
  private:
   struct alignas(kCacheLine) Worker {
     Panels<T> panels;
+    // What the screen left open, and where in its query.
+    std::unique_ptr<QueryBuffer> open;
+    Array<std::int32_t> places;
   };
 
   void find_directly(Query query, int worker) {

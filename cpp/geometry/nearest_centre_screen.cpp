@@ -176,7 +176,8 @@ void Screen<T>::recheck(Trial& trial, Worker& own) const {
   simd::for_each_bit(lanes, [&](int lane) { nearest[lane] = distance(lane, labels[lane]); });
 
   // A measured distance rules out more centres than its upper bound did.
-  const auto open = (simd::broadcast(Label(lanes)) & (1 << simd::iota<Label>())) != 0;
+  const simd::Vec<Label> open =
+      (simd::broadcast(Label(lanes)) & (simd::broadcast(Label{1}) << simd::iota<Label>())) != 0;
   const Floats low = trial.length * (1 - rounding_);
   const Floats limit =
       open ? simd::load(nearest) * (1 + 4 * rounding_) - low : simd::broadcast(-kInfinity);

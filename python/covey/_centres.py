@@ -5,14 +5,19 @@ meet every value anyway, and raise the usual error.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
+from covey._memory import require_memory
 from covey._native import kernels
 from covey._runtime import Job
 from covey._scaling import rescaled, safe_scale
 from covey._typing import Floats, Integers, Rows
 from covey._validation import check_rows
+
+# Beside a larger value, such as a code for "missing", float32 cannot square ordinary differences.
+_LARGEST_IN_FLOAT32 = 2.0**48
 
 
 def nearest_labels(X: Rows, centres: Floats, job: Job) -> Integers:
@@ -33,39 +38,65 @@ def nearest_centre(X: Rows, centres: Floats, job: Job) -> tuple[Integers, Floats
 
 def centre_distances(X: Rows, centres: Floats, job: Job) -> Floats:
     """The Euclidean distance from each row to each centre."""
-    X, centres, scale = on_one_scale(X, centres, job)
-    if isinstance(X, np.ndarray):
-        distances = kernels.geometry.distances(X, centres, "euclidean", job)
+    require_table(X, len(centres), "distances")
+    rows, scaled, scale = on_one_scale(X, centres, job)
+    if isinstance(rows, np.ndarray):
+        distances = kernels.geometry.distances(rows, scaled, "euclidean", job)
     else:
-        distances = kernels.kmeans.centre_distances(X, centres, job)
+        distances = kernels.kmeans.centre_distances(rows, scaled, job)
         np.sqrt(distances, out=distances)
-    scaled: Floats = rescaled(distances, 1 / scale)
-    return scaled
+    return np.asarray(rescaled(distances, 1 / scale), dtype=wider_type(X, centres))
 
 
-def on_centres_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats]:
-    """Both in one type and on a scale that no row affects. A row that overflows ties with all."""
-    X, centres = _in_one_type(X, centres)
-    scale = safe_scale(centres, job)
-    if scale == 1:
-        return X, centres
-    with np.errstate(over="ignore"):
-        return X * scale, centres * scale
+def require_table(X: Rows, n_clusters: int, kind: str) -> None:
+    """Refuse a result of one value for each row and centre that cannot fit."""
+    size = X.shape[0] * n_clusters * X.dtype.itemsize
+    require_memory(size, f"the table of {kind}", "Use fewer clusters, or fewer rows at a time.")
+
+
+def wider_type(X: Rows, centres: Floats) -> np.dtype[Any]:
+    return np.promote_types(X.dtype, centres.dtype)
+
+
+def on_own_scale(X: Rows, job: Job) -> tuple[Rows, float]:
+    """X in a type and times a power of two at which squares keep their digits, and that power."""
+    dtype, scale = _working_units(X.dtype, _largest(X, "X", job), job)
+    return rescaled(X.astype(dtype, copy=False), scale), scale
 
 
 def on_one_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats, float]:
-    """Both in one type and times one power of two, at which neither's squares overflow."""
-    X, centres = _in_one_type(X, centres)
+    """`on_own_scale` for rows and centres together."""
+    largest = max(_largest(X, "X", job), _largest(centres, "cluster_centers_", job))
+    dtype, scale = _working_units(wider_type(X, centres), largest, job)
+    rows = rescaled(X.astype(dtype, copy=False), scale)
+    return rows, scaled_centres(centres, dtype, scale), scale
+
+
+def on_centres_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats]:
+    """The same on a scale that no row affects. A row that overflows ties with all centres."""
+    largest = _largest(centres, "cluster_centers_", job)
+    dtype, scale = _working_units(wider_type(X, centres), largest, job)
+    rows = X.astype(dtype, copy=False)
+    if scale != 1:
+        with np.errstate(over="ignore"):
+            rows = rows * scale
+    return rows, scaled_centres(centres, dtype, scale)
+
+
+def scaled_centres(centres: Floats, dtype: np.dtype[Any], scale: float) -> Floats:
+    return np.ascontiguousarray(centres if scale == 1 else centres * np.float64(scale), dtype)
+
+
+def _largest(X: Rows, name: str, job: Job) -> float:
     largest = kernels.base.largest_magnitude(
         X.ravel() if isinstance(X, np.ndarray) else X.data, job
     )
     if not math.isfinite(largest):
-        check_rows(X, job, sparse=True)
-    extremes = largest, kernels.base.largest_magnitude(centres.ravel(), job)
-    scale = safe_scale(np.array(extremes, X.dtype), job)
-    return rescaled(X, scale), rescaled(centres, scale), scale
+        check_rows(X, job, sparse=True, name=name)
+    return largest
 
 
-def _in_one_type(X: Rows, centres: Floats) -> tuple[Rows, Floats]:
-    centres = np.ascontiguousarray(centres, dtype=np.result_type(X.dtype, centres.dtype))
-    return X.astype(centres.dtype, copy=False), centres
+def _working_units(dtype: np.dtype[Any], largest: float, job: Job) -> tuple[np.dtype[Any], float]:
+    if largest > _LARGEST_IN_FLOAT32:
+        dtype = np.dtype(np.float64)
+    return dtype, safe_scale(np.array([largest], dtype), job)

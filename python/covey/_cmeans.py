@@ -9,10 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey._centres import on_centres_scale, on_one_scale
+from covey._centres import (
+    on_centres_scale,
+    on_one_scale,
+    on_own_scale,
+    require_table,
+    scaled_centres,
+    wider_type,
+)
 from covey._native import kernels
 from covey._runtime import Job
-from covey._scaling import rescaled, safe_scale
 from covey._seeding import weighted_rows
 from covey._typing import Floats
 
@@ -52,9 +58,8 @@ def c_means(
 ) -> tuple[Floats, float, int]:
     """The centres, m and the iterations. m=None takes the first m that keeps the centres apart."""
     rows, shares, _ = weighted_rows(X, weights)
-    scale = safe_scale(rows, job)
-    rows = rescaled(rows, scale)
-    start = np.ascontiguousarray(rescaled(start, scale), dtype=X.dtype)
+    rows, scale = on_own_scale(rows, job)
+    start = scaled_centres(start, rows.dtype, scale)
     if m is not None:
         ladder = [m]
     else:
@@ -66,12 +71,14 @@ def c_means(
         centres, n_iter = kernels.fuzzy.fit(rows, shares, start, rung, max_iter, tol, least, job)
         if last or kernels.fuzzy.partition(rows, shares, centres, rung, False, job)[3] >= _DISTINCT:
             break
-    return rescaled(centres, 1 / scale), rung, n_iter
+    return scaled_centres(centres, X.dtype, 1 / scale), rung, n_iter
 
 
 def memberships(X: Floats, centres: Floats, m: float, job: Job) -> Floats:
-    X, centres = on_centres_scale(X, centres, job)
-    return kernels.fuzzy.partition(X, None, centres, m, True, job)[0]
+    require_table(X, len(centres), "memberships")
+    rows, scaled = on_centres_scale(X, centres, job)
+    found = kernels.fuzzy.partition(rows, None, scaled, m, True, job)[0]
+    return found.astype(wider_type(X, centres), copy=False)
 
 
 def partition(
@@ -79,8 +86,9 @@ def partition(
 ) -> Partition:
     """Every row's memberships, and figures over the rows of positive weight."""
     rows, shares, unit = weighted_rows(X, weights)
-    whole = len(rows) == len(X)
+    require_table(X, len(centres), "memberships")
     rows, scaled, scale = on_one_scale(rows, centres, job)
+    whole = len(rows) == len(X) and rows.dtype == wider_type(X, centres)
     found, objective, *figures = kernels.fuzzy.partition(rows, shares, scaled, m, whole, job)
     if not whole:
         found = memberships(X, centres, m, job)
@@ -102,7 +110,7 @@ def block_step(
         return Step(np.zeros(centres.shape), np.full(len(centres), -np.finfo(float).max), True)
     rows, shares, unit = weighted_rows(X, weights)
     rows, centres, scale = on_one_scale(rows, centres, job)
-    before = centres[:0] if previous is None else (previous * scale).astype(centres.dtype)
+    before = centres[:0] if previous is None else scaled_centres(previous, centres.dtype, scale)
     moves, log_masses, settled = kernels.fuzzy.step(rows, shares, centres, before, m, tol, job)
     return Step(moves / scale, log_masses + math.log2(unit), settled)
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from covey._base import Clusterer, all_or_nothing
-from covey._centres import nearest_labels
+from covey._centres import nearest_labels, require_table
 from covey._cmeans import COLLAPSED, c_means, memberships, partition
 from covey._lloyd import kmeans
 from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
@@ -138,6 +138,7 @@ class FuzzyCMeans(Clusterer):
 
     def _start(self, X: Floats, weights: Floats | None, job: Job) -> Floats:
         n_clusters = check_n_clusters(self.n_clusters, len(X))
+        require_table(X, n_clusters, "memberships")
         init = check_init(self.init, n_clusters, X.shape[1], job)
         n_init, seed = check_integer("n_init", self.n_init), draw_seed(self.random_state)
         if not isinstance(init, str):

@@ -50,10 +50,12 @@ class CentreModel(TransformingClusterer):
         """Minus the inertia of X, so that higher is better."""
         job = self._job()
         costs = nearest_centre(self._new_rows(X, job), self.cluster_centers_, job)[1]
-        weights = check_weights(sample_weight, len(costs))
+        return -self._inertia(costs, check_weights(sample_weight, len(costs)))
+
+    def _inertia(self, costs: Floats, weights: Floats | None) -> float:
         if weights is not None:
             costs = costs[weights > 0] * weights[weights > 0]
-        return -self._in_metric(float(costs.sum()))
+        return self._in_metric(float(costs.sum()))
 
     def _is_spherical(self) -> bool:
         return False
@@ -66,9 +68,12 @@ class CentreModel(TransformingClusterer):
         return unit_rows(X, job, metric="cosine") if self._is_spherical() else X
 
     def _new_rows(self, X: Data, job: Job) -> Rows:
-        # Other inputs are checked here, while their columns still have names.
-        finite = type(X) is not np.ndarray or self._is_spherical()
-        return self._on_sphere(check_new_rows(self, X, job, sparse=True, finite=finite), job)
+        rows = check_new_rows(self, X, job, sparse=True, finite=self._must_check(X))
+        return self._on_sphere(rows, job)
+
+    def _must_check(self, X: Data) -> bool:
+        """Plain arrays are checked for NaN on the way; frames now, while columns have names."""
+        return type(X) is not np.ndarray or self._is_spherical()
 
     @property
     def _n_features_out(self) -> int:
@@ -156,7 +161,8 @@ class KMeans(CentreModel):
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Find the centres. A row of zero weight counts as removed, but gets a label."""
         job = self._job()
-        X = self._on_sphere(check_fit_rows(self, X, job, sparse=True), job)
+        finite = self._must_check(X) or sample_weight is not None
+        X = self._on_sphere(check_fit_rows(self, X, job, sparse=True, finite=finite), job)
         weights = check_weights(sample_weight, X.shape[0])
         found = self._cluster(X, weights, job)
         self.cluster_centers_, self.labels_, inertia, self.n_iter_, self.cluster_weights_ = found
@@ -191,9 +197,7 @@ class KMeans(CentreModel):
             centres = unit_rows(centres, job)
         self.cluster_centers_ = centres.astype(old.dtype)
         self.labels_, costs = nearest_centre(X, self.cluster_centers_, job)
-        self.inertia_ = self._in_metric(
-            float((costs if weights is None else costs * weights).sum())
-        )
+        self.inertia_ = self._inertia(costs, weights)
         self.n_iter_ += 1
         return self
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey._centres import nearest_centre, nearest_labels
+from covey._centres import nearest_centre, nearest_labels, on_own_scale, scaled_centres
+from covey._memory import require_memory
 from covey._native import kernels
 from covey._runtime import Job
-from covey._scaling import rescaled, safe_scale
 from covey._seeding import Init, starting_centres, weighted_rows
 from covey._typing import Floats, Integers, Rows
 
@@ -55,17 +55,19 @@ def kmeans(
     the inertia. `spherical` keeps the centres of unit rows at unit length.
     """
     rows, shares, unit = weighted_rows(X, weights)
-    scale = safe_scale(rows, job)
-    rows = rescaled(rows, scale)
+    rows, scale = on_own_scale(rows, job)
+    # The start, the centres, their means and sums, and for sparse rows a transposed copy.
+    size = 8 * (n_init + 4) * n_clusters * X.shape[1]
+    require_memory(size, "the dense centres of k-means", "Use fewer clusters or features.")
     if isinstance(init, str):
         starts = starting_centres(rows, shares, n_clusters, init, n_init, seed, job)
     else:
-        starts = np.ascontiguousarray(rescaled(init, scale), dtype=X.dtype)
+        starts = scaled_centres(init, rows.dtype, scale)
     centres, labels, inertia, n_iter, masses = kernels.kmeans.lloyd(
         rows, shares, starts, n_clusters, max_iter, tol, cutoff * scale, spherical, job
     )
-    centres = rescaled(centres, 1 / scale)
-    if len(labels) < X.shape[0]:
+    centres = scaled_centres(centres, X.dtype, 1 / scale)
+    if len(labels) < X.shape[0] or rows.dtype != X.dtype:
         labels = nearest_labels(X, centres, job)
     return Clustering(centres, labels, inertia * unit / scale / scale, n_iter, masses * unit)
 

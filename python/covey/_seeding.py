@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from covey._centres import on_own_scale, scaled_centres
 from covey._native import kernels
 from covey._parameters import check_option
 from covey._runtime import Job
-from covey._scaling import rescaled, safe_scale
 from covey._typing import Floats, Integers, Rows
 from covey._validation import check_rows
 
@@ -64,10 +64,9 @@ def seed_centres(
 ) -> Floats:
     """The centres that `kmeans` starts its first run from."""
     rows, shares, _ = weighted_rows(X, weights)
-    scale = safe_scale(rows, job)
-    centres = starting_centres(rescaled(rows, scale), shares, n_clusters, init, 1, seed, job)
-    restored: Floats = rescaled(centres, 1 / scale)
-    return restored
+    rows, scale = on_own_scale(rows, job)
+    centres = starting_centres(rows, shares, n_clusters, init, 1, seed, job)
+    return scaled_centres(centres, X.dtype, 1 / scale)
 
 
 def starting_centres(
