@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from covey._base import TransformingClusterer, all_or_nothing
 from covey._centres import centre_distances, nearest_centre, nearest_labels
-from covey._lloyd import Clustering, block_totals, kmeans
+from covey._lloyd import Clustering, block_totals, kmeans_and_weights
 from covey._parameters import (
     check_integer,
     check_n_clusters,
@@ -164,8 +164,8 @@ class KMeans(CentreModel):
         finite = self._must_check(X) or sample_weight is not None
         X = self._on_sphere(check_fit_rows(self, X, job, sparse=True, finite=finite), job)
         weights = check_weights(sample_weight, X.shape[0])
-        found = self._cluster(X, weights, job)
-        self.cluster_centers_, self.labels_, inertia, self.n_iter_, self.cluster_weights_ = found
+        found, self.cluster_weights_ = self._cluster(X, weights, job)
+        self.cluster_centers_, self.labels_, inertia, self.n_iter_ = found
         self.inertia_ = self._in_metric(inertia)
         warn_of_empty_clusters(self.cluster_weights_)
         return self
@@ -208,7 +208,7 @@ class KMeans(CentreModel):
         init = check_init(self.init, n_clusters, X.shape[1], job)
         return init if isinstance(init, str) else self._on_sphere(init, job)
 
-    def _cluster(self, X: Rows, weights: Floats | None, job: Job) -> Clustering:
+    def _cluster(self, X: Rows, weights: Floats | None, job: Job) -> tuple[Clustering, Floats]:
         n_clusters = check_n_clusters(self.n_clusters, X.shape[0])
         init = self._init(X, n_clusters, job)
         if is_auto(self.n_init):
@@ -217,7 +217,7 @@ class KMeans(CentreModel):
             n_init = check_integer("n_init", self.n_init)
         if self._is_spherical() and isinstance(init, str) and init == "interpolate":
             init = unit_rows(seed_centres(X, n_clusters, job, init=init, weights=weights), job)
-        return kmeans(
+        return kmeans_and_weights(
             X,
             n_clusters,
             job,

@@ -4,7 +4,7 @@
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,6 @@ class Clustering(NamedTuple):
     """Each row's nearest centre."""
     inertia: float
     n_iter: int
-    weights: Floats | None = None
-    """The weight of the rows behind each centre."""
 
 
 class Totals(NamedTuple):
@@ -34,7 +32,12 @@ class Totals(NamedTuple):
     inertia: float
 
 
-def kmeans(
+def kmeans(X: Rows, n_clusters: int, job: Job, **options: Any) -> Clustering:
+    """`kmeans_and_weights`, less the weights."""
+    return kmeans_and_weights(X, n_clusters, job, **options)[0]
+
+
+def kmeans_and_weights(
     X: Rows,
     n_clusters: int,
     job: Job,
@@ -47,8 +50,8 @@ def kmeans(
     tol: float = 1e-4,
     cutoff: float = math.inf,
     spherical: bool = False,
-) -> Clustering:
-    """The best of `n_init` runs of Lloyd's iteration.
+) -> tuple[Clustering, Floats]:
+    """The best of `n_init` runs of Lloyd's iteration, and the weight behind each of its centres.
 
     `init` names a seeding, or holds the centres of one or more runs, one run after another.
     Rows further than `cutoff` from their centre stay out of its mean, and add `cutoff` squared to
@@ -69,7 +72,7 @@ def kmeans(
     centres = scaled_centres(centres, X.dtype, 1 / scale)
     if len(labels) < X.shape[0] or rows.dtype != X.dtype:
         labels = nearest_labels(X, centres, job)
-    return Clustering(centres, labels, inertia * unit / scale / scale, n_iter, masses * unit)
+    return Clustering(centres, labels, inertia * unit / scale / scale, n_iter), masses * unit
 
 
 def block_totals(
