@@ -8,9 +8,8 @@ from sklearn.ensemble import IsolationForest as ScikitForest
 from sklearn.metrics import f1_score, roc_auc_score
 
 from bench import data
-from covey import IsolationForest, _trees
-from covey._runtime import Job
-from covey._sampling import Sampler
+from covey import IsolationForest
+from covey._sampling import Population
 from covey._trees import FEATURE, LENGTH, SIZE, TO_LEFT
 from tests.reference import forest as reference
 
@@ -112,16 +111,14 @@ def test_scores_agree_with_independent_forests():
     assert np.abs(scores - plain).mean() < 0.008
 
 
-def test_trees_grown_in_batches_are_the_same(monkeypatch):
-    X = awkward_rows(500, 4, 0)
-    whole = fit(X)._trees
-    monkeypatch.setattr(_trees, "_ROWS_AT_ONCE", 7 * 256)
-    np.testing.assert_equal(fit(X)._trees, whole)
+def draw(n, weights, count, size):
+    population = Population.of(n, weights)
+    return np.array([population.sample(size, seed) for seed in range(count)])
 
 
 @pytest.mark.parametrize("n", [20, 21, 50, 1000])
 def test_samples_are_uniform_without_repeats(n):
-    samples = Sampler(n, None, 0, Job(2)).draw(4000, 20)
+    samples = draw(n, None, 4000, 20)
     assert np.diff(np.sort(samples)).all()
     expected = 4000 * 20 / n
     assert np.abs(np.bincount(samples.ravel(), minlength=n) - expected).max() < 5 * expected**0.5
@@ -129,7 +126,7 @@ def test_samples_are_uniform_without_repeats(n):
 
 def test_samples_follow_the_weights():
     weights = np.r_[np.ones(3000), np.full(3000, 3.0), 0, 4000]
-    samples = Sampler(len(weights), weights, 0, Job(2)).draw(300, 100)
+    samples = draw(len(weights), weights, 300, 100)
     shares = np.histogram(samples, [0, 3000, 6000, 6001, 6002])[0] / samples.size
     np.testing.assert_allclose(shares, np.array([3, 9, 0, 4]) / 16, atol=0.025)
     assert shares[2] == 0

@@ -11,10 +11,10 @@ using namespace forest;
 using Nodes = MatrixView<const std::int32_t>;
 using Doubles = std::span<const double>;
 using Ranges = MatrixView<const double>;
-using Starts = std::span<const Index>;
+using Indices = std::span<const Index>;
 
 // The kernels check the nodes' own indices as they follow them.
-ForestView checked_forest(Nodes nodes, Doubles thresholds, Ranges ranges, Starts starts,
+ForestView checked_forest(Nodes nodes, Doubles thresholds, Ranges ranges, Indices starts,
                           Index features) {
   require(features > 0, "the rows have no features");
   require(nodes.cols == kNodeFields && nodes.rows == std::ssize(thresholds) && ranges.cols == 2 &&
@@ -29,25 +29,36 @@ ForestView checked_forest(Nodes nodes, Doubles thresholds, Ranges ranges, Starts
           starts};
 }
 
+Population checked_population(Index size, Indices rows, Doubles cumulative, Index sample_size) {
+  require(sample_size > 0 && sample_size <= std::min<Index>(size, INT32_MAX / 2),
+          "the sample size is out of range");
+  require(rows.empty() || std::ssize(rows) == size, "the population's rows do not match its size");
+  require(
+      cumulative.empty() || (std::ssize(cumulative) == size && std::isnormal(cumulative.back())),
+      "the weights do not match the rows");
+  return {size, rows, cumulative};
+}
+
 template <class Rows>
 void bind(py::module_& module) {
-  module.def("grow", [](Rows X, MatrixView<const Index> samples, Index max_features,
-                        std::uint64_t seed, Index first_tree, const Job& job) {
-    require(samples.size() > 0 && samples.cols <= INT32_MAX / 2, "the sample size is out of range");
-    require(max_features > 0 && max_features <= X.cols && X.cols <= INT32_MAX,
-            "max_features is out of range");
-    require_indices(std::span(samples.data, samples.size()), X.rows, "a sampled row is missing");
-    Forest grown = run(
-        job, [&](Team& team) { return grow(X, samples, max_features, {seed, first_tree}, team); });
+  module.def("grow", [](Rows X, Index size, Indices rows, Doubles cumulative, Index trees,
+                        Index sample_size, Index max_features, std::uint64_t seed, const Job& job) {
+    const Population population = checked_population(size, rows, cumulative, sample_size);
+    require(size <= X.rows, "there are fewer rows than the population holds");
+    require_indices(rows, X.rows, "a row of the population is out of range");
+    require(trees > 0 && max_features > 0 && max_features <= X.cols && X.cols <= INT32_MAX,
+            "the number of trees or features is out of range");
+    const GrowOptions options{trees, sample_size, max_features, seed};
+    Forest grown = run(job, [&](Team& team) { return grow(X, population, options, team); });
     return py::make_tuple(std::move(grown.nodes), std::move(grown.thresholds),
                           std::move(grown.ranges), std::move(grown.starts));
   });
-  module.def("score", [](Rows X, Nodes nodes, Doubles thresholds, Ranges ranges, Starts starts,
+  module.def("score", [](Rows X, Nodes nodes, Doubles thresholds, Ranges ranges, Indices starts,
                          const Job& job) {
     const ForestView trees = checked_forest(nodes, thresholds, ranges, starts, X.cols);
     return run(job, [&](Team& team) { return score(trees, X, team); });
   });
-  module.def("explain", [](Rows X, Nodes nodes, Doubles thresholds, Ranges ranges, Starts starts,
+  module.def("explain", [](Rows X, Nodes nodes, Doubles thresholds, Ranges ranges, Indices starts,
                            const Job& job) {
     const ForestView trees = checked_forest(nodes, thresholds, ranges, starts, X.cols);
     return run(job, [&](Team& team) { return explain(trees, X, team); });
@@ -57,15 +68,13 @@ void bind(py::module_& module) {
 }  // namespace
 
 void bind_forest(py::module_ module) {
-  module.def("draw_samples", [](Index rows, Doubles cumulative_weights, Index trees, Index size,
-                                std::uint64_t seed, Index first_tree, const Job& job) {
-    require(trees > 0 && size > 0 && size <= rows, "the sample size is out of range");
-    require(cumulative_weights.empty() || (std::ssize(cumulative_weights) == rows &&
-                                           std::isnormal(cumulative_weights.back())),
-            "the weights do not match the rows");
-    return run(job, [&](Team& team) {
-      return draw_samples(rows, cumulative_weights, trees, size, {seed, first_tree}, team);
-    });
+  module.def("sample", [](Index size, Indices rows, Doubles cumulative, Index sample_size,
+                          std::uint64_t seed) {
+    Sampler sampler(checked_population(size, rows, cumulative, sample_size));
+    Array<Index> sample(sample_size);
+    Random random(seed);
+    sampler.draw(sample, random);
+    return sample;
   });
   bind<MatrixView<const double>>(module);
   bind<MatrixView<const float>>(module);

@@ -12,6 +12,7 @@
 
 #include "base/array.hpp"
 #include "base/team.hpp"
+#include "forest/sampler.hpp"
 
 namespace covey::forest {
 
@@ -81,27 +82,17 @@ inline void require_sound(bool condition) {
   }
 }
 
-// Tree t takes its random numbers from streams that only the seed and t decide.
-struct Streams {
-  std::uint64_t seed;
-  Index first_tree;
-
-  std::uint64_t for_sample(Index tree) const { return 2 * (first_tree + tree); }
-  std::uint64_t for_splits(Index tree) const { return 2 * (first_tree + tree) + 1; }
+struct GrowOptions {
+  Index trees;
+  Index sample_size;
+  Index max_features;  // Each tree draws its own.
+  std::uint64_t seed;  // Tree t takes stream t + 1.
 };
-
-// Row t holds tree t's sample of the rows below `rows`, drawn without replacement. With the running
-// sums of positive weights, rows are drawn in proportion to weight, and may repeat as often as
-// their share of the sample, rounded up.
-Matrix<Index> draw_samples(Index rows, std::span<const double> cumulative_weights, Index trees,
-                           Index sample_size, Streams streams, Team& team);
 
 // `Rows` is a MatrixView or a CsrView with sorted columns, of float or double.
 
-// One tree on each row of `samples`, each on its own draw of `max_features` features.
 template <class Rows>
-Forest grow(Rows X, MatrixView<const Index> samples, Index max_features, Streams streams,
-            Team& team);
+Forest grow(Rows X, Population population, GrowOptions options, Team& team);
 
 // -θ, where θ = 2^(-mean path / c(ψ)).
 template <class Rows>

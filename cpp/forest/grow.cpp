@@ -39,12 +39,15 @@ using Tree = std::vector<GrownNode>;
 template <class Rows>
 class alignas(kCacheLine) Grower {
  public:
-  Grower(Rows X, std::span<const double> mean_paths, Index max_features, Team& team)
+  Grower(Rows X, Population population, std::span<const double> mean_paths, Index max_features,
+         Team& team)
       : X_(X),
         team_(team),
+        sampler_(population),
         mean_paths_(mean_paths),
         sample_size_(std::ssize(mean_paths) - 1),
         height_(height_limit(sample_size_)),
+        step_length_(sample_size_ > 1 ? kMeanLength / mean_paths.back() : 0),
         max_features_(max_features),
         rows_(height_ + 1, sample_size_ + kLanes),
         values_(sample_size_ + kLanes),
@@ -52,16 +55,15 @@ class alignas(kCacheLine) Grower {
     std::iota(features_.begin(), features_.end(), 0);
   }
 
-  const Tree& grow(const Index* sample, Random random) {
+  const Tree& grow(Random random) {
     random_ = random;
+    sampler_.draw({rows_.row(0), rows_.row(0) + sample_size_}, random_);
     if (max_features_ < X_.cols) {
       for (Index i = 0; i < max_features_; ++i) swap_features(i, i + random_.below(X_.cols - i));
     }
     tree_.resize(1);
-    std::copy_n(sample, sample_size_, rows_.row(0));
-    mark_filled_features(sample, true);
+    mark_filled_features();
     grow_node(0, rows_.row(0), sample_size_, 0, 0);
-    mark_filled_features(sample, false);
     // The next tree must find the features in order, whichever thread grows it.
     for (; !swaps_.empty(); swaps_.pop_back()) {
       std::swap(features_[swaps_.back().first], features_[swaps_.back().second]);
@@ -73,11 +75,11 @@ class alignas(kCacheLine) Grower {
   static constexpr bool kIsSparse = requires(Rows X) { X.starts; };
 
   // Most features of wide sparse data are empty in a sample, and need not be read to learn that.
-  void mark_filled_features(const Index* sample, bool mark) {
+  void mark_filled_features() {
     if constexpr (kIsSparse) {
-      filled_.resize(X_.cols);
-      for (const Index row : std::span(sample, sample_size_)) {
-        for (Index k = X_.starts[row]; k < X_.starts[row + 1]; ++k) filled_[X_.columns[k]] = mark;
+      filled_.assign(X_.cols, false);
+      for (const Index row : std::span(rows_.row(0), sample_size_)) {
+        for (Index k = X_.starts[row]; k < X_.starts[row + 1]; ++k) filled_[X_.columns[k]] = true;
       }
     }
   }
@@ -110,8 +112,7 @@ class alignas(kCacheLine) Grower {
 
   std::int32_t length(int depth, Index size) const {
     if (sample_size_ == 1) return kMeanLength;
-    const double relative = (depth + mean_paths_[size]) / mean_paths_.back();
-    return static_cast<std::int32_t>(relative * kMeanLength + 0.5);
+    return static_cast<std::int32_t>((depth + mean_paths_[size]) * step_length_ + 0.5);
   }
 
   // Fills `values_`, and returns their range without NaN.
@@ -168,9 +169,11 @@ class alignas(kCacheLine) Grower {
 
   const Rows X_;
   Team& team_;
+  Sampler sampler_;
   const std::span<const double> mean_paths_;
   const Index sample_size_;
   const int height_;
+  const double step_length_;
   const Index max_features_;
   Matrix<Index> rows_;  // A right child's rows lie in the row of its depth.
   Array<double> values_;
@@ -201,25 +204,24 @@ Forest join(const std::vector<Tree>& trees, Team& team) {
 }  // namespace
 
 template <class Rows>
-Forest grow(Rows X, MatrixView<const Index> samples, Index max_features, Streams streams,
-            Team& team) {
-  std::vector<double> mean_paths(samples.cols + 1);
-  for (Index m = 1; m <= samples.cols; ++m) mean_paths[m] = mean_path_length(m);
+Forest grow(Rows X, Population population, GrowOptions options, Team& team) {
+  std::vector<double> mean_paths(options.sample_size + 1);
+  for (Index m = 1; m <= options.sample_size; ++m) mean_paths[m] = mean_path_length(m);
   std::vector<std::optional<Grower<Rows>>> growers(team.size());
-  std::vector<Tree> trees(samples.rows);
-  team.begin_stage("growing trees", samples.rows);
-  team.for_each(samples.rows, 15.0 * samples.cols, [&](Index tree, int worker) {
-    if (!growers[worker]) growers[worker].emplace(X, mean_paths, max_features, team);
-    trees[tree] =
-        growers[worker]->grow(samples.row(tree), Random(streams.seed, streams.for_splits(tree)));
+  std::vector<Tree> trees(options.trees);
+  team.begin_stage("growing trees", options.trees);
+  team.for_each(options.trees, 15.0 * options.sample_size, [&](Index tree, int worker) {
+    auto& grower = growers[worker];
+    if (!grower) grower.emplace(X, population, mean_paths, options.max_features, team);
+    trees[tree] = grower->grow(Random(options.seed, tree + 1));
     team.advance();
   });
   return join(trees, team);
 }
 
-template Forest grow(MatrixView<const float>, MatrixView<const Index>, Index, Streams, Team&);
-template Forest grow(MatrixView<const double>, MatrixView<const Index>, Index, Streams, Team&);
-template Forest grow(CsrView<float>, MatrixView<const Index>, Index, Streams, Team&);
-template Forest grow(CsrView<double>, MatrixView<const Index>, Index, Streams, Team&);
+template Forest grow(MatrixView<const float>, Population, GrowOptions, Team&);
+template Forest grow(MatrixView<const double>, Population, GrowOptions, Team&);
+template Forest grow(CsrView<float>, Population, GrowOptions, Team&);
+template Forest grow(CsrView<double>, Population, GrowOptions, Team&);
 
 }  // namespace covey::forest

@@ -161,29 +161,32 @@ template <class Rows>
 Matrix<double> explain(ForestView forest, Rows X, Team& team) {
   // Gaps are the less noisy sign of a lone outlier; steps are the only sign of a group of them.
   constexpr double kGapWeight = 4;
+  constexpr double kTiny = std::numeric_limits<double>::min();
   const double step_length = kMeanLength / mean_path_length(forest.nodes[0].size);
   Matrix<double> shares(X.rows, X.cols);
-  std::vector<std::vector<double>> split_counts(team.size());
+  using Tally = simd::Vec<double, 2>;  // A feature's credit and its number of splits.
+  std::vector<Array<Tally>> tallies(team.size());
   team.begin_stage("explaining", X.rows);
-  for_each_row(X, 3 * row_nanoseconds(forest), team, [&](Index i, const auto* row, int worker) {
-    const std::span<double> credits(shares.row(i), X.cols);
-    std::ranges::fill(credits, 0);
+  for_each_row(X, 2 * row_nanoseconds(forest), team, [&](Index i, const auto* row, int worker) {
     // One split that saved nothing keeps a single lucky one from leading.
-    split_counts[worker].assign(X.cols, 1);
-    double* splits = split_counts[worker].data();
-    walk_row(forest, row, X.cols, [&](double value, int depth, Index from, Index to) {
+    tallies[worker].assign(X.cols, Tally{0, 1});
+    Tally* tally = tallies[worker].data();
+    walk_row(forest, row, X.cols, [=](double value, int depth, Index from, Index to) {
       const Node& node = forest.nodes[from];
-      const double low = forest.ranges[from].low / 2, high = forest.ranges[from].high / 2;
-      const double gap = std::max(0.0, std::max(low - value / 2, value / 2 - high));
-      const double chance = gap / (gap + (high - low) + std::numeric_limits<double>::min());
+      const double low = forest.ranges[from].low, high = forest.ranges[from].high;
+      const double above_low = value > low ? value : low;
+      const double inside = above_low < high ? above_low : high;
+      const double gap = std::abs(value / 2 - inside / 2);
+      const double chance = std::isnan(value) ? 0 : gap / (gap + (high / 2 - low / 2) + kTiny);
       const double step = static_cast<double>(node.length) - forest.nodes[to].length;
       const double isolation = node.length - (depth + 1) * step_length;
-      const double is_split = to != from;
-      credits[node.feature] += is_split * (step + kGapWeight * chance * isolation);
-      splits[node.feature] += is_split;
+      tally[node.feature] += Tally{step + kGapWeight * chance * isolation, 1} * double(to != from);
     });
+    const std::span<double> credits(shares.row(i), X.cols);
     double total = 0;
-    for (Index f = 0; f < X.cols; ++f) total += credits[f] = std::max(credits[f], 0.0) / splits[f];
+    for (Index f = 0; f < X.cols; ++f) {
+      total += credits[f] = (tally[f][0] + std::abs(tally[f][0])) / tally[f][1];
+    }
     for (double& credit : credits) credit = total > 0 ? credit / total : 1.0 / X.cols;
   });
   return shares;

@@ -1,6 +1,7 @@
 """The anomaly score that clean data seldom exceeds, for `contamination="auto"`."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,33 +28,36 @@ _CUTOFFS = np.array(
         [0.552, 0.557, 0.554, 0.543, 0.536, 0.533, 0.529, 0.525, 0.522],
     ]
 )
+_LOG_DIMENSIONS, _LOG_SIZES = np.log(DIMENSIONS), np.log(SAMPLE_SIZES)
 # One tree's variance of the score, times the squared normal quantile of CLEAN_SHARE.
 _TREE_NOISE = 0.11
 
 # More rows and features judge correlation better, and take longer than growing the trees.
 PROBE_ROWS = 512
 _PROBE_FEATURES = 32
+# So many nodes split on nearly all of as many features as the table tells apart.
+_PROBE_NODES = 2048
 # Standard errors by which Mardia's kurtosis may exceed that of a normal cloud.
 _NORMAL_KURTOSIS = 3.5
 # A dimension this near the number of features moves the cut-off too little to be worth a test.
 _NEARLY_FULL = 0.9
+_TINY = np.finfo(float).tiny
 
 
 def clean_cutoff(trees: Trees, probe: Rows, job: Job) -> float:
     """`probe` is a sample of the training rows."""
     nodes, *_, starts = trees
-    varying = np.flatnonzero(np.bincount(nodes[:, FEATURE], weights=nodes[:, TO_LEFT]))
+    some = nodes[:_PROBE_NODES]
+    varying = np.flatnonzero(np.bincount(some[:, FEATURE], weights=some[:, TO_LEFT]))
     dimension = _dimension(probe, varying, job)
-    size = _place(nodes[0, SIZE], SAMPLE_SIZES)
-    left = min(int(size), len(SAMPLE_SIZES) - 2)
-    column = _CUTOFFS[:, left] + (size - left) * (_CUTOFFS[:, left + 1] - _CUTOFFS[:, left])
-    cutoff = np.interp(math.log(dimension), np.log(DIMENSIONS), column)
+    cutoff = np.interp(math.log(dimension), _LOG_DIMENSIONS, _cutoffs_at(int(nodes[0, SIZE])))
     extra_noise = _TREE_NOISE * max(0, 1 / (len(starts) - 1) - 1 / TREES)
     return 0.5 + math.sqrt((cutoff - 0.5) ** 2 + extra_noise)
 
 
-def _place(value: float, grid: tuple[int, ...]) -> float:
-    return float(np.interp(math.log(value), np.log(grid), range(len(grid))))
+@lru_cache(maxsize=256)
+def _cutoffs_at(sample_size: int) -> Floats:
+    return np.array([np.interp(math.log(sample_size), _LOG_SIZES, row) for row in _CUTOFFS])
 
 
 def _dimension(probe: Rows, varying: Integers, job: Job) -> float:
@@ -93,10 +97,12 @@ def _has_heavy_tails(z: Floats, correlations: Floats) -> bool:
 def _standardised(features: Floats) -> Floats:
     """Each row with mean 0 and variance 1, whatever its units. Empty cells become 0."""
     z = np.array(features, dtype=np.float64, order="C")
-    z /= np.fmax.reduce(np.abs(z), axis=1, keepdims=True, initial=np.finfo(float).tiny)
-    empty = np.isnan(z)
-    z[empty] = 0
-    z -= z.sum(axis=1, keepdims=True) / np.maximum(z.shape[1] - empty.sum(axis=1), 1)[:, None]
-    z[empty] = 0
-    z /= np.sqrt(np.einsum("ij,ij->i", z, z) / z.shape[1] + np.finfo(float).tiny)[:, None]
+    z *= 1 / np.fmax.reduce(np.abs(z), axis=1, keepdims=True, initial=_TINY)
+    sums = z.sum(axis=1, keepdims=True)
+    if np.isnan(sums).any():
+        present = np.maximum((z == z).sum(axis=1, keepdims=True), 1)
+        z = np.nan_to_num(z - np.nansum(z, axis=1, keepdims=True) / present)
+    else:
+        z -= sums / z.shape[1]
+    z *= (np.einsum("ij,ij->i", z, z)[:, None] / z.shape[1] + _TINY) ** -0.5
     return z

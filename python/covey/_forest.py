@@ -14,7 +14,8 @@ from covey._memory import require_memory
 from covey._native import kernels
 from covey._parameters import check_integer, check_number, draw_seed, is_auto
 from covey._runtime import Job
-from covey._sampling import Sampler
+from covey._sampling import Population
+from covey._table import LocalTable
 from covey._trees import SAMPLE_SIZE, TREES, grow_trees
 from covey._typing import Data, Floats, Integers, RandomState, Rows
 from covey._validation import check_fit_rows, check_new_rows, check_weights
@@ -95,9 +96,8 @@ class IsolationForest(OutlierDetector):
         """Grow the trees. They draw rows in proportion to `sample_weight`; `y` is ignored."""
         job = self._job()
         rows = check_fit_rows(self, X, job, sparse=True, allow_nan=True)
-        weights = check_weights(sample_weight, rows.shape[0])
-        sampler = Sampler(rows.shape[0], weights, draw_seed(self.random_state), job)
-        return self._grow(rows, sampler, self._sample_size(sampler.n_rows))
+        table = LocalTable(rows, check_weights(sample_weight, rows.shape[0]), job)
+        return self._grow(table, self._sample_size(table.n_rows), draw_seed(self.random_state))
 
     def score_samples(self, X: Data) -> Floats:
         """Minus each row's anomaly score: near -1 for an outlier, and -0.5 or above if ordinary."""
@@ -127,13 +127,18 @@ class IsolationForest(OutlierDetector):
         require_memory(8 * math.prod(rows.shape), "explain", "Pass only the rows of interest.")
         return kernels.forest.explain(rows, *self._trees, job)
 
-    def _grow(self, rows: Rows, sampler: Sampler, sample_size: int) -> Self:
+    def _grow(self, table: LocalTable, sample_size: int, seed: int) -> Self:
+        rows, weights, job = table.rows, table.weights, table.job
         n_trees = check_integer("n_estimators", self.n_estimators)
         max_features = _count("max_features", self.max_features, rows.shape[1], rows.shape[1])
-        probe, weights = sampler.at_most(self._rows_for_offset())
+        population, enough = Population.of(rows.shape[0], weights), self._rows_for_offset()
         self.max_samples_ = sample_size
-        self._trees = grow_trees(rows, sampler, n_trees, sample_size, max_features)
-        self.offset_ = self._offset(rows[probe], weights, sampler.job)
+        self._trees = grow_trees(rows, population, n_trees, sample_size, max_features, seed, job)
+        whole = population.size <= enough
+        probe = population.everyone() if whole else population.sample(enough, seed)
+        even = not whole or population.cumulative_weights is None
+        shares = None if weights is None or even else weights[probe] / weights.max()
+        self.offset_ = self._offset(rows[probe], shares, job)
         return self
 
     def _sample_size(self, n_rows: int) -> int:

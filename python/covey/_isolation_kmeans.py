@@ -10,7 +10,7 @@ from covey._kmeans import CentreModel, warn_of_empty_clusters
 from covey._native import kernels
 from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
 from covey._runtime import Job
-from covey._sampling import Sampler, rows_for_clusters
+from covey._sampling import Population, rows_for_clusters
 from covey._seeding import check_init
 from covey._table import LocalTable, Table
 from covey._trees import SAMPLE_SIZE, TREES, Trees, grow_trees
@@ -124,8 +124,8 @@ class IsolationKMeans(CentreModel):
         seed = draw_seed(self.random_state)
 
         sample = table.sample(max(rows_for_clusters(k), tree_rows), seed)
-        sampler = Sampler(sample.shape[0], None, seed, job)
-        trees = grow_trees(sample, sampler, n_trees, tree_rows, self.n_features_in_)
+        everyone = Population(sample.shape[0])
+        trees = grow_trees(sample, everyone, n_trees, tree_rows, self.n_features_in_, seed, job)
         self.anomaly_scores_ = table.column(partial(_anomaly_scores, trees), np.float64)
         if is_auto(self.filter_ratio):
             scores = _anomaly_scores(trees, sample, job)

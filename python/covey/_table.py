@@ -8,7 +8,7 @@ import numpy as np
 
 from covey._lloyd import Clustering, kmeans
 from covey._runtime import Job
-from covey._sampling import Sampler
+from covey._sampling import Population
 from covey._typing import Floats, Rows
 
 Column: TypeAlias = Any
@@ -49,7 +49,7 @@ class LocalTable:
         return int(self.rows.shape[0] if self.weights is None else np.count_nonzero(self.weights))
 
     def sample(self, size: int, seed: int) -> Rows:
-        return self.rows[Sampler(self.rows.shape[0], self.weights, seed, self.job).sample(size)]
+        return self.rows[Population.of(self.rows.shape[0], self.weights).sample(size, seed)]
 
     def column(self, function: Callable[[Rows, Job], Any], dtype: type) -> Column:
         return function(self.rows, self.job)

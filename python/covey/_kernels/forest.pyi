@@ -1,18 +1,20 @@
 from covey._runtime import Job
 from covey._typing import Floats, Integers, Rows
 
-def draw_samples(
-    rows: int,
-    cumulative_weights: Floats | None,
-    trees: int,
-    size: int,
-    seed: int,
-    first_tree: int,
-    job: Job,
-    /,
+def sample(
+    size: int, rows: Integers | None, cumulative: Floats | None, sample_size: int, seed: int, /
 ) -> Integers: ...
 def grow(
-    X: Rows, samples: Integers, max_features: int, seed: int, first_tree: int, job: Job, /
+    X: Rows,
+    size: int,
+    rows: Integers | None,
+    cumulative: Floats | None,
+    trees: int,
+    sample_size: int,
+    max_features: int,
+    seed: int,
+    job: Job,
+    /,
 ) -> tuple[Integers, Floats, Floats, Integers]: ...
 def score(
     X: Rows, nodes: Integers, thresholds: Floats, ranges: Floats, starts: Integers, job: Job, /

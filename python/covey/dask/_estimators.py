@@ -8,9 +8,9 @@ import numpy as np
 from covey import _forest, _fuzzy, _isolation_kmeans, _kmeans
 from covey._base import Estimator, all_or_nothing
 from covey._cmeans import Step, block_step, memberships, merge_steps, partition
-from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed
+from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
 from covey._runtime import Job
-from covey._sampling import Sampler, rows_for_clusters
+from covey._sampling import rows_for_clusters
 from covey._seeding import check_init
 from covey._table import LocalTable
 from covey._typing import Data, Floats, Rows
@@ -20,6 +20,8 @@ from covey.dask._lloyd import ClusteringTable, coreset, lloyd, starting_centres
 
 # Trees may share their rows beyond this many, unless each is grown on a large part of them.
 _MOST_POOLED_ROWS = 2**20
+# Starts on the sample cost far less than the passes that a poor one would waste.
+_RUNS_ON_SAMPLE = 10
 
 
 def _lazily(name: str) -> Any:
@@ -76,7 +78,8 @@ class KMeans(_DistributedClusterer, _kmeans.KMeans):
     """`covey.KMeans` for Dask arrays and frames, with lazy `labels_`.
 
     Each iteration is one pass over the blocks. From given or interpolated centres the result is
-    the local one. Random starts are drawn, and compared, on a weighted sample of the rows.
+    the local one. Random starts are drawn, and compared, on a weighted sample of the rows, so
+    `n_init="auto"` is 10.
 
     Examples
     --------
@@ -101,8 +104,12 @@ class KMeans(_DistributedClusterer, _kmeans.KMeans):
         init = check_init(self.init, k, self.n_features_in_, table.job)
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
 
+        trial = self._local(**self.get_params())
+        if is_auto(self.n_init):
+            trial.n_init = _RUNS_ON_SAMPLE
+
         def cluster(sample: LocalTable) -> Floats:
-            return self._cluster(sample.rows, sample.weights, table.job).centres
+            return trial._cluster(sample.rows, sample.weights, table.job).centres
 
         start = starting_centres(table, k, init, draw_seed(self.random_state), cluster)
         found, self.cluster_weights_ = lloyd(table, start, max_iter, tol)
@@ -182,7 +189,7 @@ class IsolationForest(_Distributed, _forest.IsolationForest):
             size * check_integer("n_estimators", self.n_estimators), self._rows_for_offset()
         )
         pool = table.pool(min(wanted, max(_MOST_POOLED_ROWS, 2 * size)), seed)
-        self._grow(pool.rows, Sampler(pool.rows.shape[0], pool.weights, seed, table.job), size)
+        self._grow(pool, size, seed)
 
 
 class IsolationKMeans(_DistributedClusterer, _isolation_kmeans.IsolationKMeans):

@@ -1,5 +1,6 @@
 """k-means with one pass over the blocks for each iteration, step for step as the local kernel."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -72,7 +73,8 @@ def lloyd(table: DaskTable, start: Floats, max_iter: int, tol: float) -> tuple[C
         return unit_rows(points, job) if table.read.spherical else points
 
     centres = on_sphere(centres)
-    totals = table.reduce(partial(_totals, centres, scale), _added)
+    totals = table.reduce(partial(_totals, centres, scale, True), _added)
+    trusted = table.trusted()
     tolerance = tol * _mean_variance(totals, centres)
     n_iter = 0
     for _ in job.track(range(max_iter), "k-means", max_iter):
@@ -86,9 +88,13 @@ def lloyd(table: DaskTable, start: Floats, max_iter: int, tol: float) -> tuple[C
         shift = np.sum(np.square(centres - before, dtype=np.float64))
         if shift == 0:
             break
-        totals = table.reduce(partial(_totals, centres, scale), _added)
-        if shift <= tolerance and not revived and totals.weights.all():
+        settling = shift <= tolerance and not revived
+        may_be_last = settling or n_iter == max_iter
+        totals = trusted.reduce(partial(_totals, centres, scale, may_be_last), _added)
+        if settling and totals.weights.all():
             break
+    if math.isnan(totals.inertia):
+        totals = trusted.reduce(partial(_totals, centres, scale, True), _added)
     centres = rescaled(centres, 1 / scale)
     labels = table.labels(centres)
     return Clustering(centres, labels, totals.inertia / scale / scale, n_iter), totals.weights
@@ -120,9 +126,14 @@ def _counted(block: LocalTable, scale: float) -> tuple[Rows, Floats | None, floa
     return rescaled(rows, scale), shares, unit
 
 
-def _totals(centres: Floats, scale: float, block: LocalTable) -> Totals:
+def _totals(centres: Floats, scale: float, with_inertia: bool, block: LocalTable) -> Totals:
+    """The inertia takes a third of the time, and is NaN unless asked for."""
     rows, shares, unit = _counted(block, scale)
-    sums, weights, inertia = block_totals(rows, centres, block.job, weights=shares)
+    if with_inertia:
+        sums, weights, inertia = block_totals(rows, centres, block.job, weights=shares)
+    else:
+        labels, inertia = nearest_labels(rows, centres, block.job), math.nan
+        sums, weights = kernels.kmeans.cluster_totals(rows, shares, labels, len(centres), block.job)
     return Totals(sums * unit, weights * unit, inertia * unit)
 
 

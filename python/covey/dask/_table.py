@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 
 from covey._centres import nearest_labels
 from covey._runtime import Job, make_job
-from covey._sampling import Sampler
+from covey._sampling import Population
 from covey._scaling import unit_rows
 from covey._table import Column, LocalTable
 from covey._typing import Data, Floats, Integers, Rows
@@ -36,6 +36,8 @@ class Reader(NamedTuple):
     sparse: bool
     allow_nan: bool
     spherical: bool
+    finite: bool = True
+    """Whether to look for NaN and infinity."""
 
     def __call__(self, block: Any, weights: Any = None) -> LocalTable | None:
         """None for a block without a row of positive weight."""
@@ -44,7 +46,9 @@ class Reader(NamedTuple):
             return None
         # Made in the task, so that it has the threads which that worker is allowed.
         job = make_job(self.n_jobs)
-        rows = check_rows(block, job, sparse=self.sparse, allow_nan=self.allow_nan)
+        rows = check_rows(
+            block, job, sparse=self.sparse, allow_nan=self.allow_nan, finite=self.finite
+        )
         rows = rows.astype(self.dtype, copy=False)
         return LocalTable(
             unit_rows(rows, job, metric="cosine") if self.spherical else rows, weights, job
@@ -113,7 +117,7 @@ class DaskTable:
             shares = np.random.default_rng(seed).multinomial(size, masses / masses.sum())
             return self._fetch([(int(share), seed) for share in shares])[0]
         starts = (np.cumsum(counts) - counts).astype(np.int64)
-        rows = Sampler(self.n_rows, None, seed, self.job).sample(size)
+        rows = Population(self.n_rows).sample(size, seed)
         parts = np.split(rows, np.searchsorted(rows, starts[1:]))
         return self._fetch([part - start for part, start in zip(parts, starts, strict=True)])[0]
 
@@ -136,6 +140,10 @@ class DaskTable:
         if self.weights is not None:
             factors = self.weights.array(_product, np.empty(0), Blocks.of(factors))
         return replace(self, weights=Blocks.of(factors))
+
+    def trusted(self) -> Self:
+        """For further passes over values that one pass has found finite."""
+        return replace(self, read=self.read._replace(finite=False))
 
     def labels(self, centres: Floats) -> Column:
         return self.column(partial(_labels, centres), np.int32)
