@@ -143,10 +143,8 @@ class IsolationKMeans(CentreModel):
                 f"filter_ratio={self.filter_ratio!r} keeps {kept.n_rows} rows, "
                 f"fewer than n_clusters={k}: lower it"
             )
-        found, cluster_weights = kept.kmeans(
-            k, seed=seed, init=init, n_init=n_init, max_iter=max_iter, tol=tol
-        )
-        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = found
+        found = kept.kmeans(k, seed=seed, init=init, n_init=n_init, max_iter=max_iter, tol=tol)
+        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_, cluster_weights = found
         warn_of_empty_clusters(cluster_weights)
         return self
 

@@ -34,8 +34,8 @@ class Table(Protocol):
     def without(self, mask: Column) -> Self:
         """The same rows, with zero weight where the mask is true."""
 
-    def kmeans(self, n_clusters: int, **options: Any) -> tuple[Clustering, Floats]:
-        """The result of `covey._lloyd.kmeans`, and the weight of each cluster."""
+    def kmeans(self, n_clusters: int, **options: Any) -> Clustering:
+        """As `covey._lloyd.kmeans`."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,5 @@ class LocalTable:
             self, weights=np.where(mask, 0.0, 1 if self.weights is None else self.weights)
         )
 
-    def kmeans(self, n_clusters: int, **options: Any) -> tuple[Clustering, Floats]:
-        found = kmeans(self.rows, n_clusters, self.job, weights=self.weights, **options)
-        return found, np.bincount(found.labels, self.weights, n_clusters).astype(float)
+    def kmeans(self, n_clusters: int, **options: Any) -> Clustering:
+        return kmeans(self.rows, n_clusters, self.job, weights=self.weights, **options)
