@@ -164,39 +164,26 @@ Matrix<double> explain(ForestView forest, Rows X, Team& team) {
   constexpr double kTiny = std::numeric_limits<double>::min();
   const double step_length = kMeanLength / mean_path_length(forest.nodes[0].size);
   Matrix<double> shares(X.rows, X.cols);
-  using Tally = simd::Vec<double, 2>;  // A credit and a number of splits.
-  struct Visit {
-    double value;
-    Index depth, from, to;
-  };
+  using Tally = simd::Vec<double, 2>;  // A feature's credit and its number of splits.
   std::vector<Array<Tally>> tallies(team.size());
-  std::vector<Array<Visit>> visits(team.size());
   team.begin_stage("explaining", X.rows);
   for_each_row(X, 2 * row_nanoseconds(forest), team, [&](Index i, const auto* row, int worker) {
-    // Crediting after the walk, when the features are known, keeps its loads from waiting.
-    visits[worker].resize(forest.trees() * height_of(forest));
-    Visit* next = visits[worker].data();
-    walk_row(forest, row, X.cols, [&](double value, int depth, Index from, Index to) {
-      *next++ = {value, depth, from, to};
-    });
     // One split that saved nothing keeps a single lucky one from leading.
     tallies[worker].assign(X.cols, Tally{0, 1});
     Tally* tally = tallies[worker].data();
-    const Node* nodes = forest.nodes.data();
-    const Range* ranges = forest.ranges.data();
-    for (const Visit& visit : visits[worker]) {
-      const Node& node = nodes[visit.from];
-      const double low = ranges[visit.from].low / 2, high = ranges[visit.from].high / 2;
-      const double value = std::isnan(visit.value) ? low : visit.value / 2;
+    walk_row(forest, row, X.cols, [=](double value, int depth, Index from, Index to) {
+      const Node& node = forest.nodes[from];
+      const double low = forest.ranges[from].low, high = forest.ranges[from].high;
       const double above_low = value > low ? value : low;
-      const double gap = std::abs(value - (above_low < high ? above_low : high));
-      const double chance = gap / (gap + (high - low) + kTiny);
-      const double step = static_cast<double>(Index{node.length} - nodes[visit.to].length);
-      const double isolation = node.length - static_cast<double>(visit.depth + 1) * step_length;
+      const double inside = above_low < high ? above_low : high;
+      const double gap = std::abs(value / 2 - inside / 2);
+      const double chance = std::isnan(value) ? 0 : gap / (gap + (high / 2 - low / 2) + kTiny);
+      const double step = static_cast<double>(node.length) - forest.nodes[to].length;
+      const double isolation = node.length - (depth + 1) * step_length;
       // 0 in a leaf, by arithmetic: a comparison would become a branch that cannot be predicted.
       const double splits = -static_cast<std::uint32_t>(node.to_left) >> 31;
       tally[node.feature] += Tally{step + kGapWeight * chance * isolation, 1} * splits;
-    }
+    });
     const std::span<double> credits(shares.row(i), X.cols);
     double total = 0;
     for (Index f = 0; f < X.cols; ++f) {

@@ -143,8 +143,10 @@ class IsolationKMeans(CentreModel):
                 f"filter_ratio={self.filter_ratio!r} keeps {kept.n_rows} rows, "
                 f"fewer than n_clusters={k}: lower it"
             )
-        found = kept.kmeans(k, seed=seed, init=init, n_init=n_init, max_iter=max_iter, tol=tol)
-        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_, cluster_weights = found
+        found, cluster_weights = kept.kmeans(
+            k, seed=seed, init=init, n_init=n_init, max_iter=max_iter, tol=tol
+        )
+        self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = found
         warn_of_empty_clusters(cluster_weights)
         return self
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from covey._lloyd import Clustering, kmeans
+from covey._lloyd import Clustering, kmeans_and_weights
 from covey._runtime import Job
 from covey._sampling import Population
 from covey._typing import Floats, Rows
@@ -34,8 +34,8 @@ class Table(Protocol):
     def without(self, mask: Column) -> Self:
         """The same rows, with zero weight where the mask is true."""
 
-    def kmeans(self, n_clusters: int, **options: Any) -> Clustering:
-        """As `covey._lloyd.kmeans`."""
+    def kmeans(self, n_clusters: int, **options: Any) -> tuple[Clustering, Floats]:
+        """As `covey._lloyd.kmeans_and_weights`."""
 
 
 @dataclass(frozen=True)
@@ -65,5 +65,5 @@ class LocalTable:
             self, weights=np.where(mask, 0.0, 1 if self.weights is None else self.weights)
         )
 
-    def kmeans(self, n_clusters: int, **options: Any) -> Clustering:
-        return kmeans(self.rows, n_clusters, self.job, weights=self.weights, **options)
+    def kmeans(self, n_clusters: int, **options: Any) -> tuple[Clustering, Floats]:
+        return kmeans_and_weights(self.rows, n_clusters, self.job, weights=self.weights, **options)

@@ -112,8 +112,8 @@ class KMeans(_DistributedClusterer, _kmeans.KMeans):
             return trial._cluster(sample.rows, sample.weights, table.job).centres
 
         start = starting_centres(table, k, init, draw_seed(self.random_state), cluster)
-        found = lloyd(table, start, max_iter, tol)
-        self.cluster_centers_, self.labels_, inertia, self.n_iter_, self.cluster_weights_ = found
+        found, self.cluster_weights_ = lloyd(table, start, max_iter, tol)
+        self.cluster_centers_, self.labels_, inertia, self.n_iter_ = found
         self.inertia_ = self._in_metric(inertia)
         _kmeans.warn_of_empty_clusters(self.cluster_weights_)
 

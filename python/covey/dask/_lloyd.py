@@ -26,9 +26,9 @@ Cluster = Callable[[LocalTable], Floats]
 class ClusteringTable(DaskTable):
     """A `covey._table.Table`."""
 
-    def kmeans(self, n_clusters: int, **options: Any) -> Clustering:
+    def kmeans(self, n_clusters: int, **options: Any) -> tuple[Clustering, Floats]:
         def cluster(sample: LocalTable) -> Floats:
-            return sample.kmeans(n_clusters, **options).centres
+            return sample.kmeans(n_clusters, **options)[0].centres
 
         start = starting_centres(self, n_clusters, options["init"], options["seed"], cluster)
         return lloyd(self, start, options["max_iter"], options["tol"])
@@ -64,7 +64,7 @@ def coreset(table: DaskTable, k: int, seed: int, cluster: Cluster) -> LocalTable
     return LocalTable(rows, 1 / chances, table.job)
 
 
-def lloyd(table: DaskTable, start: Floats, max_iter: int, tol: float) -> Clustering:
+def lloyd(table: DaskTable, start: Floats, max_iter: int, tol: float) -> tuple[Clustering, Floats]:
     job = table.job
     scale = safe_scale(start, job)
     centres = rescaled(start, scale).astype(table.read.dtype)
@@ -97,7 +97,7 @@ def lloyd(table: DaskTable, start: Floats, max_iter: int, tol: float) -> Cluster
         totals = trusted.reduce(partial(_totals, centres, scale, True), _added)
     centres = rescaled(centres, 1 / scale)
     labels = table.labels(centres)
-    return Clustering(centres, labels, totals.inertia / scale / scale, n_iter, totals.weights)
+    return Clustering(centres, labels, totals.inertia / scale / scale, n_iter), totals.weights
 
 
 def _mean_variance(totals: Totals, centres: Floats) -> float:
