@@ -4,65 +4,11 @@
 #include <optional>
 
 #include "geometry/kd_tree.hpp"
+#include "geometry/shortlist.hpp"
 #include "geometry/tiles.hpp"
 
 namespace covey {
 namespace {
-
-// The nearest rows so far of each query in a packet, as sorted lists that lie across the lanes.
-template <class T>
-class Shortlist {
- public:
-  using V = simd::Vec<T>;
-  using Id = simd::Int<T>;
-  static constexpr int kLanes = simd::kLanes<T>;
-
-  // Lanes from `queries` on are unused, and accept nothing.
-  void reset(NeighbourOptions options, Index queries) {
-    options_ = options;
-    const Index length = options.count + options.skip_self;
-    const V lanes = simd::iota<T>();
-    distances_.assign(length, lanes < T(std::min<Index>(queries, kLanes)) ? V{} + kFar : V{});
-    ids_.assign(length, simd::Vec<Id>{});
-  }
-
-  bool would_take(V distances) const { return simd::less_bits(distances, distances_.back()) != 0; }
-
-  void offer(V distances, Index id) {
-    if (!would_take(distances)) return;
-    // Carry the candidate down from the last place, while any lane has further to go.
-    const auto ids = simd::broadcast(static_cast<Id>(id));
-    V* list = distances_.data();
-    simd::Vec<Id>* list_ids = ids_.data();
-    Index place = std::ssize(distances_) - 1;
-    for (; place > 0 && simd::less_bits(distances, list[place - 1]) != 0; --place) {
-      const auto kept = distances < list[place] ? ids : list_ids[place];
-      list_ids[place] = distances < list[place - 1] ? list_ids[place - 1] : kept;
-      list[place] = simd::max(list[place - 1], simd::min(distances, list[place]));
-    }
-    list_ids[place] = distances < list[place] ? ids : list_ids[place];
-    list[place] = simd::min(distances, list[place]);
-  }
-
-  void write(int lane, Index query, Neighbours<T>& result) const {
-    Index place = 0;
-    bool must_skip = options_.skip_self;
-    for (Index j = 0; j < options_.count; ++j, ++place) {
-      if (must_skip && ids_[place][lane] == query) {
-        must_skip = false;
-        ++place;
-      }
-      result.indices(query, j) = static_cast<std::int32_t>(ids_[place][lane]);
-      result.squared_distances(query, j) = distances_[place][lane];
-    }
-  }
-
- private:
-  static constexpr T kFar = std::numeric_limits<T>::infinity();
-  NeighbourOptions options_{};
-  Array<V> distances_;
-  Array<simd::Vec<Id>> ids_;
-};
 
 template <class T>
 class alignas(kCacheLine) TreeSearch {
@@ -138,6 +84,7 @@ void search_tree(MatrixView<const T> rows, MatrixView<const T> queries, Neighbou
   std::optional<KdTree<T>> query_tree;
   if (!options.skip_self) query_tree.emplace(queries, TreeSearch<T>::kLeafRows, team);
   const KdTree<T>& sorted = query_tree ? *query_tree : tree;
+  team.begin_stage("neighbours", queries.rows);
   std::vector<TreeSearch<T>> searches(team.size(), TreeSearch<T>(tree));
   const double time = 10.0 * static_cast<double>(options.count * rows.cols);
   team.for_blocks(queries.rows, 8 * kLanes, time, [&](Index first, Index last, int worker) {
@@ -150,33 +97,77 @@ void search_tree(MatrixView<const T> rows, MatrixView<const T> queries, Neighbou
   });
 }
 
+// Consecutive rows, and a shortlist for each packet of them if they are looking for neighbours.
+template <class T>
+struct Party {
+  MatrixView<const T> rows;
+  Index first;
+  Shortlist<T>* lists;
+};
+
+// Queries in a party: whole tiles, whether they are packed or not.
+template <class T>
+constexpr Index kPartySize = 3 * kTilePanels * simd::kLanes<T>;
+
+// Offers `others` to the queries, and the queries to `others` if those have lists too.
+template <class T>
+void meet(Party<T> queries, Party<T> others, Team& team) {
+  using V = simd::Vec<T>;
+  constexpr int kLanes = simd::kLanes<T>;
+  constexpr Index kRows = 8 * kTileRows;
+  const Panels<T> packets(queries.rows);
+  V distances[kPartySize<T> / kLanes][kRows] = {};
+  for (Index begin = 0; begin < others.rows.rows; begin += kRows) {
+    team.checkpoint();
+    const auto block = others.rows.slice(begin, std::min(begin + kRows, others.rows.rows));
+    for_tiles(SquaredDifference{}, block, packets, 0, packets.count(),
+              [&](Index i, Index p, V sums) { distances[p][i] = sums; });
+    for (Index p = 0; p < packets.count(); ++p) {
+      for (Index i = 0; i < block.rows; ++i) {
+        queries.lists[p].offer(distances[p][i], others.first + begin + i);
+      }
+      for (Index i = 0; others.lists && i < block.rows; i += kLanes) {
+        V turned[kLanes];
+        std::copy_n(&distances[p][i], kLanes, turned);
+        simd::transpose(turned);
+        for (Index q = p * kLanes; q < std::min((p + 1) * kLanes, packets.rows()); ++q) {
+          others.lists[(begin + i) / kLanes].offer(turned[q % kLanes], queries.first + q);
+        }
+      }
+    }
+  }
+}
+
 template <class T>
 void search_all(MatrixView<const T> rows, MatrixView<const T> queries, NeighbourOptions options,
                 Neighbours<T>& result, Team& team) {
   constexpr int kLanes = simd::kLanes<T>;
-  constexpr Index kPackets = 2 * kTilePanels, kRows = 8 * kTileRows;
-  const double time = pair_nanoseconds<T>(rows.cols) * static_cast<double>(rows.rows);
-  team.for_blocks(queries.rows, kPackets * kLanes, time, [&](Index first, Index last, int) {
-    const Panels<T> packets(queries.slice(first, last));
-    Shortlist<T> shortlists[kPackets];
-    for (Index p = 0; p < packets.count(); ++p) {
-      shortlists[p].reset(options, last - first - p * kLanes);
+  constexpr Index kSize = kPartySize<T>;
+  const Index n = queries.rows, parties = ceil_div(n, kSize);
+  std::vector<Shortlist<T>> lists(ceil_div(n, kLanes));
+  for (Index p = 0; p < std::ssize(lists); ++p) lists[p].reset(options, n - p * kLanes);
+  const auto party = [&](Index index, bool is_looking = true) {
+    const Index first = index * kSize;
+    return Party<T>{queries.slice(first, std::min(first + kSize, n)), first,
+                    is_looking ? &lists[first / kLanes] : nullptr};
+  };
+  const double time = pair_nanoseconds<T>(rows.cols) * static_cast<double>(kSize);
+  team.begin_stage("neighbours", parties);
+  if (options.skip_self) {
+    // Each pair of parties meets once, and nobody meets twice in a round.
+    for (Index round = 0; round < parties; ++round, team.advance()) {
+      team.for_each(parties, time * kSize / 2, [&](Index a, int) {
+        const Index b = (round + parties - a) % parties;
+        if (a <= b) meet(party(a), party(b, a != b), team);
+      });
     }
-    simd::Vec<T> distances[kPackets][kRows];
-    for (Index begin = 0; begin < rows.rows; begin += kRows) {
-      team.checkpoint();
-      const auto block = rows.slice(begin, std::min(begin + kRows, rows.rows));
-      for_tiles(SquaredDifference{}, block, packets, 0, packets.count(),
-                [&](Index i, Index p, simd::Vec<T> sums) { distances[p][i] = sums; });
-      for (Index p = 0; p < packets.count(); ++p) {
-        for (Index i = 0; i < block.rows; ++i) shortlists[p].offer(distances[p][i], begin + i);
-      }
-    }
-    for (Index i = 0; i < last - first; ++i) {
-      shortlists[i / kLanes].write(i % kLanes, first + i, result);
-    }
-    team.advance(last - first);
-  });
+  } else {
+    team.for_each(parties, time * static_cast<double>(rows.rows), [&](Index a, int) {
+      meet(party(a), {rows, 0, nullptr}, team);
+      team.advance();
+    });
+  }
+  for (Index i = 0; i < n; ++i) lists[i / kLanes].write(i % kLanes, i, result);
 }
 
 template <class T>
@@ -193,7 +184,6 @@ Neighbours<T> nearest_neighbours(MatrixView<const T> rows, MatrixView<const T> q
   // Beyond this many features boxes seldom prune; below this many queries, building costs more.
   constexpr Index kMostTreeFeatures = 32, kFewestTreeQueries = 128;
   Neighbours<T> result{{queries.rows, options.count}, {queries.rows, options.count}};
-  team.begin_stage("neighbours", queries.rows);
   if (rows.cols <= kMostTreeFeatures && queries.rows >= kFewestTreeQueries) {
     search_tree(rows, queries, options, result, team);
   } else {

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from covey._distances import _ALIASES, NATIVE_METRICS, prepare_metric
+from covey._distances import ALIASES, NATIVE_METRICS, prepare_metric
 from covey._memory import require_memory
 from covey._native import kernels
 from covey._neighbours import nearest_row
@@ -25,7 +25,7 @@ _TILE = 256
 
 def check_metric(metric: Any) -> Metric:
     if isinstance(metric, str):
-        return _ALIASES.get(metric.lower(), metric.lower())
+        return ALIASES.get(metric.lower(), metric.lower())
     if not callable(metric):
         raise ValueError(f"metric must be a name or a function of two rows, got {metric!r}")
     return metric  # type: ignore[no-any-return]

@@ -8,15 +8,15 @@ from covey._runtime import Job
 from covey._scaling import rescaled, safe_scale, unit_rows
 from covey._typing import Floats
 
-_ALIASES = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}
+ALIASES = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}
 # The power of the data's units that a distance carries.
 _DEGREES = {"euclidean": 1, "sqeuclidean": 2, "cityblock": 1, "chebyshev": 1}
-NATIVE_METRICS = (*_DEGREES, "cosine", "correlation", "hamming", "jaccard", *_ALIASES)
+NATIVE_METRICS = (*_DEGREES, "cosine", "correlation", "hamming", "jaccard", *ALIASES)
 
 
 def prepare_metric(X: Floats, metric: str, job: Job) -> tuple[Floats, str, float]:
     """The rows and metric name to give a kernel, and the factor that restores its distances."""
-    metric = _ALIASES.get(metric, metric)
+    metric = ALIASES.get(metric, metric)
     if metric in _DEGREES:
         scale = safe_scale(X, job)
         return rescaled(X, scale), metric, math.prod([1 / scale] * _DEGREES[metric])

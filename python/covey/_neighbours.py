@@ -23,7 +23,7 @@ def nearest_neighbours(
     """
     n_queries = (X if queries is None else queries).shape[0]
     require_memory(
-        n_queries * n_neighbors * (4 + X.dtype.itemsize),
+        n_queries * n_neighbors * (4 + 3 * X.dtype.itemsize),
         f"Finding {n_neighbors:,} neighbours of {n_queries:,} rows",
         "Ask for fewer neighbours.",
     )
