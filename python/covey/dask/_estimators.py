@@ -109,7 +109,7 @@ class KMeans(_DistributedClusterer, _kmeans.KMeans):
             trial.n_init = _RUNS_ON_SAMPLE
 
         def cluster(sample: LocalTable) -> Floats:
-            return trial._cluster(sample.rows, sample.weights, table.job).centres
+            return trial._cluster(sample.rows, sample.weights, table.job)[0].centres
 
         start = starting_centres(table, k, init, draw_seed(self.random_state), cluster)
         found, self.cluster_weights_ = lloyd(table, start, max_iter, tol)
