@@ -20,7 +20,7 @@ def represent(
 ) -> sp.csr_array:
     """A row starts on its `first` most correlated rows, and adds up to `more` a round."""
     n, d = X.shape
-    weight = fidelity / np.einsum("ij,ij->", X, X) * n
+    weight = fidelity / float(np.einsum("ij,ij->", X, X)) * n
     l1, l2 = l1_ratio / weight, (1 - l1_ratio) / weight
     X = X.astype(np.float32)
     gram = X @ X.T if 16 * d >= n else None
@@ -55,8 +55,10 @@ def represent(
                 if len(atoms) > count:
                     atoms = atoms[np.argpartition(line[atoms], -count)[-count:]]
                 if len(atoms):
-                    solve(row, np.concatenate([supports[row], atoms]))
-                    still_open.append(row)
+                    before = supports[row]
+                    solve(row, np.concatenate([before, atoms]))
+                    if not np.array_equal(supports[row], before):
+                        still_open.append(row)
             if not still_open:
                 break
             rows, count = np.array(still_open, int), more

@@ -52,7 +52,7 @@ def row(name: str, draw: Callable[[int], Any]) -> list[str]:
         return accuracy(labels, model.labels_), model
 
     scores, (first, *_) = zip(*map(score, SEEDS), strict=True)
-    chosen = f"{first.fidelity_:.2g}, {first.l1_ratio_:g}, {first.affinity_}"
+    chosen = f"{first.fidelity_:.3g}, {first.l1_ratio_:.3g}, {first.affinity_}"
     plain = score(0, **ONE_SETTING)[0]
     return [name, f"{np.mean(scores):.3f} ({min(scores):.3f})", chosen, f"{plain:.3f}"]
 

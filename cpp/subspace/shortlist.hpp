@@ -54,6 +54,8 @@ class Shortlist {
     return simd::reduce_max(top);
   }
 
+  Index violators() const { return count_above(0); }
+
   // Appends the `wanted` best atoms, or all that there are, whether they violate or only nearly.
   void take(Index wanted, std::vector<std::int32_t>& atoms) const {
     T low = -2 * limit_, high = worst();

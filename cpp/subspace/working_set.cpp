@@ -15,6 +15,11 @@ constexpr Index kChunk = 1024;
 constexpr Index kLeastCandidates = 24;
 // Working sets are filled up to a multiple of this, which tiles compute at no extra cost.
 constexpr Index kSizeStep = 64;
+// Where that would be far more than the violators: a finer step, and violators to allow for.
+constexpr Index kFineSizeStep = 16;
+constexpr Index kSpares = 4;
+// From this size on, a solve is long enough to watch for Ctrl-C.
+constexpr Index kLongSolve = 256;
 // Codes err in proportion to the residual, which near the optimum is a few times the threshold.
 constexpr double kLeastCodedTol = 2e-4;
 
@@ -46,9 +51,8 @@ class Solver {
         if (is_feasible && shortlists_[i].worst() <= 0) continue;
         if (round == model_.max_iter) {
           ++result.unconverged;
-        } else if (improve(iterate, shortlists_[i])) {
+        } else if (improve(iterate, shortlists_[i], team)) {
           if (std::ssize(iterate.atoms) > options_.largest_support) return false;
-          if (std::ssize(iterate.atoms) > kSizeStep) team.checkpoint();
           result.iterations = std::max(result.iterations, round + 1);
           open[still_open++] = &iterate;
         }
@@ -89,18 +93,21 @@ class Solver {
   }
 
   // Solves on the support and the shortlist, and says whether that changed the iterate.
-  bool improve(Iterate& iterate, const Shortlist<T>& shortlist) {
+  bool improve(Iterate& iterate, const Shortlist<T>& shortlist, Team& team) {
     const Index support = std::ssize(iterate.atoms);
-    const Index candidates = std::max(kLeastCandidates, support / 2);
+    // Late rounds have few violators, and as many atoms again are near enough to follow them.
+    const Index most = round_up(support + std::max(kLeastCandidates, support / 2), kSizeStep);
+    const Index enough = round_up(support + 2 * (shortlist.violators() + kSpares), kFineSizeStep);
     working_ = iterate.atoms;
-    shortlist.take(round_up(support + candidates, kSizeStep) - support, working_);
+    shortlist.take((support > 0 ? std::min(most, enough) : most) - support, working_);
     if (std::ssize(working_) == support) return false;
     dictionary_.set_working_set(working_);
     active_.reset(std::ssize(working_));
 
     const auto row = static_cast<std::int32_t>(iterate.row);
     weigh(products({&row, 1}).row(0), active_.linear_term());
-    const auto fill_columns = [this](Index begin, Index end) {
+    const auto fill_columns = [&](Index begin, Index end) {
+      if (std::ssize(working_) >= kLongSolve) team.checkpoint();
       const MatrixView<T> block = products(std::span(working_).subspan(begin, end - begin));
       for (Index k = begin; k < end; ++k) {
         weigh(block.row(k - begin), active_.column(k));
