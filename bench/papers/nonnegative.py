@@ -2,6 +2,7 @@
 
 import argparse
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ SCORES = {
 PAPER_RECIPE = {"gamma": None, "alpha": 1, "beta": 1, "init": "random", "solver": "mu"}
 
 
-def methods(n_rows):
+def methods(n_rows: int) -> list[tuple[str, str, Any]]:
     """Each method's name, how its parameters were set, and its estimator."""
     subspace = partial(covey.SubspaceClustering, affinity="symmetric")
     graph, nlrsc = covey.StructuredGraphClustering, covey.NonnegativeSubspaceClustering
@@ -36,7 +37,7 @@ def methods(n_rows):
     ]
 
 
-def prepared(name):
+def prepared(name: str) -> tuple[Any, np.ndarray]:
     """As the kernel clustering papers use them: unit rows, and for two sets z-scores first."""
     X, y = load(name)
     if name in ("faces/yale", "faces/orl"):
@@ -46,9 +47,9 @@ def prepared(name):
     return X, y
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("-k", default="", metavar="TEXT", help="only methods whose name holds TEXT")
     options = parser.parse_args()
 

@@ -1,6 +1,8 @@
 """NLRSC, SymNMF, kernel k-means and structured graphs, against NumPy: no peer has them."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,41 +13,43 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
 import covey
-from bench.case import Case
+from bench.case import Case, Contender
 from bench.data import blobs, load
 from covey.metrics import accuracy
 from tests.reference import kernel_kmeans, simplex, symnmf
 
+Call = Callable[[], Any]
 
-def every(step, name, dtype=np.float64):
+
+def every(step: int, name: str, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
     X, y = load(name)
     return X[::step].astype(dtype), y[::step]
 
 
-def fit(kind, k, **parameters):
+def fit(kind: type, k: int, **parameters: Any) -> Contender:
     return lambda data: partial(kind(k, random_state=0, **parameters).fit, data[0])
 
 
-def score(data, result):
+def score(data: Any, result: Any) -> str:
     return f"accuracy {accuracy(data[1], getattr(result, 'labels_', result)):.3f}"
 
 
-def spectral_labels(vectors, k):
+def spectral_labels(vectors: np.ndarray, k: int) -> np.ndarray:
     return KMeans(k, n_init=10, random_state=0).fit_predict(normalize(vectors))
 
 
-def nlrsc_case(name, load_rows, k, target=2):
+def nlrsc_case(name: str, load_rows: Call, k: int, target: float = 2) -> Case:
     """Both stop by the same rule, so the quality shows which has got further."""
 
-    def data():
+    def data() -> Any:
         X, y = load_rows()
         return X, y, covey.NonnegativeSubspaceClustering(k, random_state=0).fit(X).gamma_
 
-    def numpy(data):
+    def numpy(data: Any) -> Call:
         X, _, gamma = data
         n = X.shape[0]
 
-        def call():
+        def call() -> Any:
             K = rbf_kernel(X, gamma=gamma)
             S = (1 - np.eye(n, dtype=K.dtype)) / n
             S = symnmf.nlrsc(K, S, np.empty((n, 0), K.dtype), 0.1, 0, 20, 0)[0]
@@ -56,7 +60,7 @@ def nlrsc_case(name, load_rows, k, target=2):
 
         return call
 
-    def quality(data, result):
+    def quality(data: Any, result: Any) -> str:
         if not isinstance(result, tuple):
             result = result.representation_.toarray(), result.membership_
         K = rbf_kernel(data[0].astype(np.float64), gamma=data[2])
@@ -67,9 +71,9 @@ def nlrsc_case(name, load_rows, k, target=2):
     return Case(name, data, ours, numpy, quality=quality, target=target)
 
 
-def paper_steps_case(name, n, k, steps):
-    def numpy(data):
-        def call():
+def paper_steps_case(name: str, n: int, k: int, steps: int) -> Case:
+    def numpy(data: Any) -> Call:
+        def call() -> Any:
             rng = np.random.default_rng(0)
             S, H = 2 / n * rng.random((n, n)), normalize(rng.random((n, k)), axis=0)
             return symnmf.nlrsc(rbf_kernel(data[0], gamma=0.01), S, H, 0.1, 2, steps, 0)
@@ -81,8 +85,10 @@ def paper_steps_case(name, n, k, steps):
     return Case(name, lambda: blobs(n, 16, k, 1.5), ours, numpy)
 
 
-def symnmf_case(name, n, k, is_sparse, dtype=np.float64, target=2):
-    def data():
+def symnmf_case(
+    name: str, n: int, k: int, is_sparse: bool, dtype: Any = np.float64, target: float = 2
+) -> Case:
+    def data() -> Any:
         X, _ = blobs(n, 6, k, 3, dtype)
         if is_sparse:
             W = kneighbors_graph(X, 10).astype(dtype)
@@ -91,7 +97,7 @@ def symnmf_case(name, n, k, is_sparse, dtype=np.float64, target=2):
             W = rbf_kernel(X, gamma=0.05) * (1 - np.eye(n, dtype=dtype))
         return W, normalize(1 - np.random.default_rng(0).random((n, k), dtype), axis=0)
 
-    def ours(data):
+    def ours(data: Any) -> Call:
         model = covey.SymmetricNMF(k, affinity="precomputed", init=data[1], max_iter=200, tol=0)
         return lambda: model.fit(data[0]).objective_history_
 
@@ -105,29 +111,29 @@ def symnmf_case(name, n, k, is_sparse, dtype=np.float64, target=2):
     )
 
 
-def kernel_kmeans_case(name, data, k, robust=False):
-    def numpy(data):
+def kernel_kmeans_case(name: str, data: Call, k: int, robust: bool = False) -> Case:
+    def numpy(data: Any) -> Call:
         X = data[0]
         gamma = covey.KernelKMeans(1, n_init=1).fit(X).gamma_
 
-        def call():
+        def call() -> Any:
             K = rbf_kernel(X, gamma=gamma)
             return kernel_kmeans.kernel_kmeans(K, k, robust, 10, np.random.default_rng(0))[1]
 
         return call
 
-    def quality(data, result):
+    def quality(data: Any, result: Any) -> str:
         return f"inertia {getattr(result, 'inertia_', result):.5g}"
 
     return Case(name, data, fit(covey.KernelKMeans, k, robust=robust), numpy, quality=quality)
 
 
-def kernel_predict_case(name):
-    def data():
+def kernel_predict_case(name: str) -> Case:
+    def data() -> Any:
         X, _ = blobs(23_000, 20, 10, 1.5)
         return covey.KernelKMeans(10, random_state=0).fit(X[:3000]), X[:3000], X[3000:]
 
-    def numpy(data):
+    def numpy(data: Any) -> Call:
         model, X, new = data
         shares, kernel = model.dual_coef_, partial(rbf_kernel, Y=X, gamma=model.gamma_)
         norms = ((shares @ kernel(X)) * shares).sum(axis=1)
@@ -136,13 +142,15 @@ def kernel_predict_case(name):
     return Case(name, data, lambda data: partial(data[0].predict, data[2]), numpy)
 
 
-def structured_case(name, load_rows, k, n_anchors, **options):
-    def numpy(data):
+def structured_case(
+    name: str, load_rows: Call, k: int, n_anchors: int | None, **options: Any
+) -> Case:
+    def numpy(data: Any) -> Call:
         X = data[0]
         ours = covey.StructuredGraphClustering(k, n_anchors=n_anchors, random_state=0, **options)
         kernel = partial(rbf_kernel, gamma=ours.fit(X).gamma_)
 
-        def call():
+        def call() -> Any:
             atoms, products = X, None
             if n_anchors:
                 atoms = KMeans(n_anchors, max_iter=10, random_state=0).fit(X).cluster_centers_

@@ -88,6 +88,8 @@ class KernelKMeans(Clusterer):
     1.0
     """
 
+    _kernel: tuple[Any, ...]
+
     def __init__(
         self,
         n_clusters: int = 8,

@@ -224,5 +224,5 @@ def _warm_up(K: Floats, alpha: float, job: Job) -> Sparse:
 def _full(matrix: Floats) -> Sparse:
     """A CSR array that stores every entry, with no search for zeros."""
     n = len(matrix)
-    starts = np.arange(0, n * n + 1, n, np.int32 if n * n < 2**31 else np.int64)
+    starts = np.arange(0, n * n + 1, n, dtype=np.int32 if n * n < 2**31 else np.int64)
     return sp.csr_array((matrix.ravel(), np.tile(np.arange(n, dtype=np.int32), n), starts), (n, n))

@@ -119,6 +119,10 @@ class StructuredGraphClustering(GraphClusterer):
     (1.0, (2000, 100))
     """
 
+    anchors_: Floats | None
+    gamma_: float | None
+    _kernel: tuple[Any, ...]
+
     def __init__(
         self,
         n_clusters: int = 8,
