@@ -14,7 +14,9 @@ JOB = Job(2)
 
 def assert_optimal(Z, gram, linear, ridge, skip_own=False):
     """No atom's gradient is below the mean gradient of those in use."""
-    tolerance = (1e-4 if Z.dtype == np.float32 else 1e-9) * (gram.diagonal().mean() + ridge + 1)
+    may_be_wide = len(gram) >= 96 and ridge > 0  # wide rows are solved iteratively
+    tolerance = 1e-4 if Z.dtype == np.float32 else 1e-5 if may_be_wide else 1e-9
+    tolerance *= gram.diagonal().mean() + ridge + 1
     assert Z.has_canonical_format
     assert Z.data.min() > 0
     Z = Z.toarray().astype(float)

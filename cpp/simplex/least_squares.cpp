@@ -15,6 +15,9 @@ namespace {
 // and how far below the level a gradient must be to count.
 template <class T>
 constexpr double kResolution = std::is_same_v<T, float> ? 2e-6 : 1e-11;
+// Projected gradients pay for each digit, and stop at this many times that resolution.
+template <class T>
+constexpr double kWideSlack = std::is_same_v<T, float> ? 10 : 1e5;
 // More candidates a pass mean fewer passes, but more atoms that join only to leave again.
 constexpr Index kLeastCandidates = 16;
 // Only rounding could make a row cycle, and this many passes end that.
@@ -130,7 +133,7 @@ class RowSolver {
         weights(i - begin, start.columns[e]) = start.values[e];
       }
     }
-    ProjectedGradient<T>(problem_.gram, ridge_, *curvature_, 10 * tolerance_)
+    ProjectedGradient<T>(problem_.gram, ridge_, *curvature_, kWideSlack<T> * tolerance_)
         .solve(linear.cview(), weights.view(), team);
     for (Index i = 0; i < weights.rows; ++i) {
       entries_.clear();

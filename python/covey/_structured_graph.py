@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from covey._affinity import build_graph
+from covey._atoms import draw_in_outliers, neighbour_graph, sample_and_anchors
 from covey._base import all_or_nothing
 from covey._graph_clusterer import GraphClusterer
 from covey._graph_labels import njw_labels
@@ -25,15 +25,13 @@ from covey._kernel_matrix import (
     kernel_blocks,
     linear_centre,
 )
-from covey._lloyd import kmeans
 from covey._local_kernel import is_adaptive, localised, shows_shapes
 from covey._memberships import cluster_directions, warn_unless_converged
 from covey._memory import require_memory
 from covey._native import kernels
-from covey._neighbours import nearest_neighbours, nearest_row
 from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
 from covey._runtime import Job
-from covey._scaling import rescaled, unit_rows
+from covey._scaling import unit_rows
 from covey._typing import Data, Floats, Integers, RandomState, Rows, Sparse
 from covey._validation import check_fit_rows, check_new_rows
 
@@ -42,17 +40,8 @@ _MOST_AUTO_ROWS = 4000
 # More anchors follow finer shapes, and each costs time in every row.
 _AUTO_ANCHORS = 512
 _AUTO_ANCHORS_PER_CLUSTER = 10
-# The anchors and their embedding are learned from this many rows an anchor.
-_SAMPLE_PER_ANCHOR = 32
-_ANCHOR_ITERATIONS = 10
-# An anchor with less than this share of the mean rows sits on outliers, and would be a component.
-_LEAST_CELL = 0.125
-# Below this Gaussian similarity to every atom, a row is an outlier.
-_LEAST_SIMILARITY = 0.6
 # The automatic beta: an embedding in doubt only nudges the graph, and a clear one cuts it.
 _NUDGING_BETA, _CUTTING_BETA = 0.002, 1.0
-# Two nearest anchors would leave chance gaps between anchors, and more would bridge real ones.
-_NEAREST_ANCHORS = 3
 
 
 class StructuredGraphClustering(GraphClusterer):
@@ -214,17 +203,7 @@ class StructuredGraphClustering(GraphClusterer):
         return self._keep_labels(X, njw_labels(graph.embedding.atoms, k, seed, job), job)
 
     def _fit_anchors(self, X: Rows, k: int, n_anchors: int, seed: int, job: Job) -> None:
-        n, size = X.shape[0], min(X.shape[0], _SAMPLE_PER_ANCHOR * n_anchors)
-        require_memory(
-            n_anchors * (size + n_anchors + X.shape[1]) * X.dtype.itemsize,
-            f"StructuredGraphClustering with {n_anchors:,} anchors",
-            "Use fewer anchors.",
-        )
-        sample = X[np.sort(np.random.default_rng(seed).choice(n, size, replace=False))]
-        cells = kmeans(sample, n_anchors, job, seed=seed, max_iter=_ANCHOR_ITERATIONS)
-        sizes = np.bincount(cells.labels, minlength=n_anchors)
-        is_kept = sizes > _LEAST_CELL * size / n_anchors
-        self.anchors_ = cells.centres[is_kept if is_kept.sum() >= k else sizes > 0]
+        sample, self.anchors_ = sample_and_anchors(X, n_anchors, k, seed, job)
         self._centre = linear_centre(sample, self.kernel)
         rows, anchors = centred(sample, self._centre), centred(self.anchors_, self._centre)
         graph = self._learn(rows, anchors, k, job)
@@ -248,14 +227,19 @@ class StructuredGraphClustering(GraphClusterer):
         gram = kernel_between(kernel, atoms, atoms, job)
         products = kernel_between(kernel, X, atoms, job) if is_bipartite else gram
         if self._adapts:
-            products = _draw_in_outliers(kernel, products, X, atoms, job)
+            products = draw_in_outliers(kernel, products, X, atoms, job)
 
         unit = float(gram.diagonal().mean(dtype=np.float64)) or 1.0
         weights = Weights(alpha * unit, 0, locality)
         Z = combine(gram, products, is_bipartite, weights, job)
+        require_memory(
+            8 * Z.nnz * (4 + Z.dtype.itemsize),
+            f"Learning a graph of {Z.nnz:,} edges",
+            "A lower gamma or alpha makes it sparser.",
+        )
         first, automatic = between_atoms(Z, is_bipartite, job), _NUDGING_BETA
         if self._adapts:
-            neighbours = _neighbour_graph(kernel, X, atoms, k, job)
+            neighbours = neighbour_graph(kernel, X, atoms, k, job)
             if shows_shapes(neighbours, k, job):
                 first, automatic = neighbours, _CUTTING_BETA
         self.beta_ = automatic if beta is None else beta
@@ -274,7 +258,7 @@ class StructuredGraphClustering(GraphClusterer):
         parts, labels = [], []
         for rows, products in kernel_blocks(kernel, X, anchors, job):
             if self._adapts:
-                products = _draw_in_outliers(kernel, products, X[rows], anchors, quiet)
+                products = draw_in_outliers(kernel, products, X[rows], anchors, quiet)
             nearest = (products - gram.diagonal() / 2).argmax(axis=1)
             guess = embedding.atoms[nearest], embedding.atoms
             parts.append(combine(gram, products, True, weights, quiet, guess))
@@ -283,30 +267,3 @@ class StructuredGraphClustering(GraphClusterer):
                 kernels.geometry.inner_products(places, self._directions, quiet).argmax(1)
             )
         return sp.vstack(parts, format="csr"), np.concatenate(labels)
-
-
-def _neighbour_graph(kernel: Kernel, X: Rows, atoms: Rows, k: int, job: Job) -> Sparse:
-    """Links rows to their neighbours, or anchors that are among the nearest of the same row."""
-    if X is atoms:
-        return build_graph(X, "auto", k, job).between_rows()
-    count, scale = min(_NEAREST_ANCHORS, len(atoms)), kernel.scale
-    nearest = nearest_neighbours(rescaled(atoms, scale), count, job, rescaled(X, scale))[0]
-    shares = np.tile(0.25 ** np.arange(count, dtype=X.dtype), len(nearest))
-    parts = shares / shares[:count].sum(), nearest.ravel(), np.arange(0, nearest.size + 1, count)
-    return between_atoms(sp.csr_array(parts, (len(nearest), len(atoms))), True, job)
-
-
-def _draw_in_outliers(kernel: Kernel, products: Floats, X: Rows, atoms: Rows, job: Job) -> Floats:
-    """A row unlike every atom would spread over them all, so it stands in its nearest's place."""
-    is_square = X is atoms
-    far = np.flatnonzero(np.count_nonzero(products > _LEAST_SIMILARITY, axis=1) <= is_square)
-    if not len(far):
-        return products
-    if is_square:
-        scaled = rescaled(X, kernel.scale)
-        nearest = nearest_neighbours(scaled, 2, job, scaled[far])[0][:, 1]
-        products = products.copy()
-    else:
-        nearest = nearest_row(atoms, X[far], job)
-    products[far] = kernel_between(kernel, atoms[nearest], atoms, job)
-    return products
