@@ -16,7 +16,7 @@ from covey._table import LocalTable
 from covey._typing import Data, Floats, Rows
 from covey.dask._blocks import is_lazy
 from covey.dask._lazy import predict, snapshot
-from covey.dask._lloyd import ClusteringTable, coreset, lloyd, starting_centres
+from covey.dask._lloyd import ClusteringTable, coreset
 
 # Trees may share their rows beyond this many, unless each is grown on a large part of them.
 _MOST_POOLED_ROWS = 2**20
@@ -102,17 +102,12 @@ class KMeans(_DistributedClusterer, _kmeans.KMeans):
     def _fit_table(self, table: ClusteringTable) -> None:
         k = check_n_clusters(self.n_clusters, table.n_rows)
         init = check_init(self.init, k, self.n_features_in_, table.job)
+        n_init = _RUNS_ON_SAMPLE if is_auto(self.n_init) else check_integer("n_init", self.n_init)
         max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
-
-        trial = self._local(**self.get_params())
-        if is_auto(self.n_init):
-            trial.n_init = _RUNS_ON_SAMPLE
-
-        def cluster(sample: LocalTable) -> Floats:
-            return trial._cluster(sample.rows, sample.weights, table.job)[0].centres
-
-        start = starting_centres(table, k, init, draw_seed(self.random_state), cluster)
-        found, self.cluster_weights_ = lloyd(table, start, max_iter, tol)
+        seed = draw_seed(self.random_state)
+        found, self.cluster_weights_ = table.kmeans(
+            k, seed=seed, init=init, n_init=n_init, max_iter=max_iter, tol=tol
+        )
         self.cluster_centers_, self.labels_, inertia, self.n_iter_ = found
         self.inertia_ = self._in_metric(inertia)
         _kmeans.warn_of_empty_clusters(self.cluster_weights_)
@@ -141,14 +136,10 @@ class FuzzyCMeans(_DistributedClusterer, _fuzzy.FuzzyCMeans):
         init = check_init(self.init, k, self.n_features_in_, table.job)
         seed = draw_seed(self.random_state)
         trial = self._local(**self.get_params())
-        if isinstance(init, str):
-            sample = coreset(table, k, seed, lambda t: trial._start(t.rows, t.weights, t.job))
-        else:
-            sample = table.pool(rows_for_clusters(k), seed)
+        is_given = not isinstance(init, str)
+        sample = table.pool(rows_for_clusters(k), seed) if is_given else coreset(table, k, seed)
         trial.fit(sample.rows, sample_weight=sample.weights)
-        centres = (trial.cluster_centers_ if isinstance(init, str) else init).astype(
-            table.read.dtype
-        )
+        centres = (init if is_given else trial.cluster_centers_).astype(table.read.dtype)
         self.m_, self.n_iter_, previous = trial.m_, 0, None
         for _ in table.job.track(range(self.max_iter), "fuzzy c-means", self.max_iter):
             step = table.reduce(partial(_step, centres, previous, self.m_, self.tol), merge_steps)

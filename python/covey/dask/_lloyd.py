@@ -1,7 +1,6 @@
 """k-means with one pass over the blocks for each iteration, step for step as the local kernel."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,37 +13,31 @@ from covey._native import kernels
 from covey._runtime import Job
 from covey._sampling import rows_for_clusters
 from covey._scaling import rescaled, safe_scale, unit_rows
-from covey._seeding import Init, seed_centres, weighted_rows
+from covey._seeding import seed_centres, weighted_rows
 from covey._table import LocalTable
 from covey._typing import Floats, Rows
 from covey.dask._table import DaskTable, stacked
 
-Cluster = Callable[[LocalTable], Floats]
-"""Finds centres for rows that fit the client."""
+# Centres that only guide a sample need not settle.
+_ROUGH_ITERATIONS = 20
 
 
 class ClusteringTable(DaskTable):
     """A `covey._table.Table`."""
 
     def kmeans(self, n_clusters: int, **options: Any) -> tuple[Clustering, Floats]:
-        def cluster(sample: LocalTable) -> Floats:
-            return sample.kmeans(n_clusters, **options)[0].centres
-
-        start = starting_centres(self, n_clusters, options["init"], options["seed"], cluster)
+        """Starts from the given or interpolated centres, else from the best on a sample."""
+        start = options["init"]
+        if isinstance(start, str) and start == "interpolate":
+            corners = np.repeat(self.reduce(_corners, _outer_corners), n_clusters, axis=0)
+            start = seed_centres(corners, n_clusters, self.job, init=start)
+        elif isinstance(start, str):
+            sample = coreset(self, n_clusters, options["seed"])
+            start = sample.kmeans(n_clusters, spherical=self.read.spherical, **options)[0].centres
         return lloyd(self, start, options["max_iter"], options["tol"])
 
 
-def starting_centres(table: DaskTable, k: int, init: Init, seed: int, cluster: Cluster) -> Floats:
-    """The given or interpolated centres, else those that `cluster` finds on a sample."""
-    if not isinstance(init, str):
-        return init
-    if init == "interpolate":
-        corners = np.repeat(table.reduce(_corners, _outer_corners), k, axis=0)
-        return seed_centres(corners, k, table.job, init=init)
-    return cluster(coreset(table, k, seed, cluster))
-
-
-def coreset(table: DaskTable, k: int, seed: int, cluster: Cluster) -> LocalTable:
+def coreset(table: DaskTable, k: int, seed: int) -> LocalTable:
     """A weighted sample that holds small, far clusters too.
 
     Half is drawn evenly, and half by squared distance from centres found on the first half. Each
@@ -54,7 +47,7 @@ def coreset(table: DaskTable, k: int, seed: int, cluster: Cluster) -> LocalTable
     even = table.pool(size, seed)
     if table.n_rows <= size:
         return even
-    rough = cluster(even)
+    rough = even.kmeans(k, seed=seed, max_iter=_ROUGH_ITERATIONS)[0].centres
     squares = partial(_squares, rough, safe_scale(rough, table.job))
     costs = table.weighted_by(table.column(squares, np.float64).persist())
     if costs.n_rows == 0:
