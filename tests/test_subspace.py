@@ -37,11 +37,12 @@ def small_is_large(monkeypatch):
     [
         ((400, 50, 10, 6), 0, 1),
         ((300, 50, 4, 6), 0.8, 0.97),
+        ((1000, 100, 5, 8), 1.6, 0.95),
         ((600, 9, 3, 6), 0, 0.95),
         ((120, 100, 3, 20), 0.2, 1),
         ((100, 20, 4, 1), 0.01, 1),
     ],
-    ids=["dependent", "noisy", "intersecting", "few rows", "lines"],
+    ids=["dependent", "noisy", "very noisy", "intersecting", "few rows", "lines"],
 )
 def test_one_rule_finds_generated_subspaces(shape, noise, least):
     X, labels = subspaces(*shape, noise=noise)
@@ -71,7 +72,7 @@ def test_subspaces_at_a_small_angle_and_of_unequal_size_are_found():
         {"noise": "sparse", "l1_ratio": 0, "tol": 0.02},
         {"n_components": 9},
         {"kernel": "poly", "degree": 2, "coef0": 0},
-        *({"affinity": name} for name in ("symmetric", "scaled", "angular", "neighbors")),
+        *({"affinity": name} for name in ("symmetric", "scaled", "angular", "soft", "neighbors")),
     ],
     ids=str,
 )

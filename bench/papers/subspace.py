@@ -65,7 +65,7 @@ def compare(
 def generated() -> str:
     levels, seeds = (0, 0.5, 1, 1.5), range(5)
     problems = [data.subspaces(250, 200, 5, 10, noise, seed) for noise in levels for seed in seeds]
-    grids = {"SSC": (10, 20, 50), "Mix": (10, 20, 50), "LSR": (0.1, 1, 10), "LRR": (0.7, 1, 2)}
+    grids = {"SSC": (5, 10, 20), "Mix": (5, 10, 20), "LSR": (0.01, 0.1, 1), "LRR": (0.7, 1, 2)}
     rows = compare(problems, grids, lambda wrong: list(wrong.reshape(len(levels), -1).mean(axis=1)))
     return tables.table(["Method", "Parameters", *(f"Noise {n}" for n in levels), "ms a fit"], rows)
 
@@ -78,8 +78,7 @@ def hopkins(axes_per_cluster: int | None = None) -> str:
     def summarise(wrong: np.ndarray) -> list[float]:
         return [f(wrong[group]) for group in groups.values() for f in (np.mean, np.median)]
 
-    grids = dict.fromkeys(("SSC", "Mix"), (3e3, 3e4, 3e5))
-    grids |= dict.fromkeys(("LSR", "LRR"), (300, 3e3, 3e4))
+    grids = dict.fromkeys(METHODS, (300.0, 3e3, 3e4, 3e5)) | {"Mix": (3e3, 3e4, 3e5)}
     rows = compare(problems, grids, summarise, affine=True, axes_per_cluster=axes_per_cluster)
     columns = [f"{group}: {figure}" for group in groups for figure in ("mean", "median")]
     return tables.table(["Method", "Parameters", *columns, "ms a fit"], rows)
@@ -93,7 +92,7 @@ def faces(subjects: int, draws: int = 2) -> str:
         for _ in range(draws):
             rows = np.isin(labels, rng.choice(group, subjects, replace=False))
             problems.append((X[rows], labels[rows]))
-    grids = dict.fromkeys(METHODS, (3, 10, 30, 100, 300)) | {"Mix, sparse noise": (5, 20)}
+    grids = dict.fromkeys(METHODS, (3, 10, 30, 100, 300)) | {"Mix, sparse noise": (2, 5, 20)}
     rows = compare(problems, grids, lambda wrong: [np.mean(wrong), np.median(wrong)])
     return tables.table(["Method", "Parameters", "Mean", "Median", "ms a fit"], rows)
 

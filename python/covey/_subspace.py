@@ -51,10 +51,11 @@ class SubspaceClustering(GraphClusterer):
         The constant of "poly".
     n_components : int or None, default=None
         Project the rows on this many leading singular vectors first.
-    affinity : {"auto", "symmetric", "scaled", "angular", "neighbors"}, default="auto"
+    affinity : {"auto", "symmetric", "scaled", "angular", "soft", "neighbors"}, default="auto"
         "symmetric" is the papers' ``|C| + |C|.T``, and "scaled" first divides each row by its
         largest entry. "angular" is the eighth power of the cosine between rows of C's leading
-        eigenvectors, and "neighbors" joins each row to the six with the largest such cosine.
+        eigenvectors, "soft" is its square, and "neighbors" joins each row to the six with the
+        largest such cosine.
     solver : {"auto", "admm", "working_set"}, default="auto"
         The elastic net's solver.
     max_iter : int, default=5000

@@ -18,7 +18,7 @@ from covey._runtime import Job, serial_blas
 from covey._scaling import unit_rows
 from covey._typing import Floats, Integers, Rows, Sparse
 
-AFFINITIES = ("auto", "symmetric", "scaled", "angular", "neighbors")
+AFFINITIES = ("auto", "symmetric", "scaled", "angular", "soft", "neighbors")
 # Where C has no closed form, angles are taken among this many eigenvectors a cluster.
 _VECTORS_PER_CLUSTER = 4
 # Lanczos beats LAPACK from this many rows for each eigenvector.
@@ -90,11 +90,14 @@ def build_candidate(trial: Trial, affinity: str, n_clusters: int, may_swap: bool
             return Candidate(trial, affinity, _graph(indices, _eighth_power(cosines.copy()), job))
     else:
         directions = trial.directions(n_clusters)
-        if affinity == "angular" and not (may_swap and _is_thin(directions, job)):
+        if affinity == "angular" and may_swap and _is_thin(directions, job):
+            affinity = "neighbors"
+        if affinity != "neighbors":
             require_squares(2, trial.dictionary.size, np.float32)
             cosines = trial.dictionary.products(directions, directions)
             np.fill_diagonal(cosines, 0)
-            return Candidate(trial, affinity, _eighth_power(cosines))
+            weights = _eighth_power(cosines) if affinity == "angular" else np.square(cosines)
+            return Candidate(trial, affinity, weights)
         indices, cosines = _nearest_by_angle(directions, _NEIGHBOURS, job)
     scaled = cosines[:, :_NEIGHBOURS] / np.where(cosines[:, :1] > 0, cosines[:, :1], 1)
     return Candidate(trial, "neighbors", _graph(indices[:, :_NEIGHBOURS], scaled, job))

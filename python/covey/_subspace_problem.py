@@ -19,8 +19,8 @@ from covey._typing import Integers, Rows
 # Up to this many rows, candidates may be dense. Beyond it they are compared on a sample, and only
 # sparse forms of the best are built for all rows.
 _MOST_DENSE_ROWS = 5000
-# A dense C and up to four dense float32 graphs.
-_DENSE_ARRAYS = 3
+# A dense C and up to five dense float32 graphs.
+_DENSE_ARRAYS = 3.5
 
 
 class Problem:
@@ -35,7 +35,7 @@ class Problem:
         fidelity, l1_ratio = weight("fidelity", above=True), weight("l1_ratio", high=1)
         affinity = check_option("affinity", parameters["affinity"], AFFINITIES)
         seed, is_large = draw_seed(parameters["random_state"]), X.shape[0] > _MOST_DENSE_ROWS
-        if model.penalty == "nuclear" or l1_ratio == 0 or affinity == "angular":
+        if model.penalty == "nuclear" or l1_ratio == 0 or affinity in ("angular", "soft"):
             require_squares(_DENSE_ARRAYS, X.shape[0], np.float64)
         first_copies = kernels.linalg.first_copies(X, job)
         self.firsts, self.node_of_row = np.unique(first_copies, return_inverse=True)

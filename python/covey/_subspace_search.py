@@ -118,12 +118,10 @@ class Search(NamedTuple):
 
     def _candidates(self, rows: Integers | None, axes: Sequence[int], k: int) -> list[Candidate]:
         dictionary = self.dictionary if rows is None else self.dictionary.subset(rows)
-        settings, found = self._settings(dictionary, axes), []
+        settings, is_open = self._settings(dictionary, axes), self.affinity == "auto"
+        found: list[Candidate] = []
         for fidelity, l1_ratio, kinds in dictionary.job.track(settings, "graphs", len(settings)):
-            trial, is_open = (
-                Trial(self.model, dictionary, fidelity, l1_ratio),
-                self.affinity == "auto",
-            )
+            trial = Trial(self.model, dictionary, fidelity, l1_ratio)
             for kind in kinds if is_open else [self.affinity]:
                 found.append(build_candidate(trial, kind, k, may_swap=is_open))
         linked = np.array([np.count_nonzero(candidate.weights.sum(axis=1)) for candidate in found])
@@ -137,8 +135,13 @@ class Search(NamedTuple):
             fidelities = [fixed] if fixed else grid(dictionary, axes, model.sparse_noise)
             return [(fidelity, l1_ratio, list(kinds)) for fidelity in fidelities]
 
+        def ridges() -> list[Setting]:
+            found = settings(ridge_fidelities, 0.0, "angular")
+            found[0][2].append("soft")  # Heavy noise wants the least whitening and sharpening.
+            return found
+
         if model.penalty == "nuclear" or self.l1_ratio == 0:
-            return settings(ridge_fidelities, 0.0, "angular")
+            return ridges()
         is_mixed = model.penalty == "elastic_net" and not model.sparse_noise and not self.l1_ratio
         # The l1 norm is constant on convex combinations. So it adds little to an affine ridge, and
         # any ridge spreads an affine row over its whole cluster.
@@ -147,7 +150,7 @@ class Search(NamedTuple):
                 l1_ratio = self.l1_ratio or _SPARSE_L1_RATIO
                 return settings(sparse_fidelities, l1_ratio, "scaled", "angular")
             sparse = [(self.fidelity or SPARSE_FIDELITY, _SPARSE_L1_RATIO, ["scaled"])]
-            return settings(ridge_fidelities, 0.0, "angular") + ([] if model.affine else sparse)
+            return ridges() + ([] if model.affine else sparse)
         l1_ratio = self.l1_ratio or (1.0 if model.affine else _SPARSE_L1_RATIO)
         found = settings(sparse_fidelities, l1_ratio, "scaled")
         is_narrow = not dictionary.is_gram and dictionary.width <= _MOST_RIDGE_FEATURES
