@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey._native import kernels
 from covey._runtime import Job
-from covey._typing import Data, Floats, Rows
+from covey._typing import Data, Floats, Rows, Sparse
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -55,7 +55,8 @@ def check_new_rows(estimator: Any, X: Data, job: Job, **options: Any) -> Rows:
     if "n_features_in_" not in state:
         check_is_fitted(estimator, "n_features_in_")
     if hasattr(X, "columns"):
-        validate_data(estimator, X, reset=False, skip_check_array=True)
+        if not np.array_equal(np.asarray(X.columns, object), state.get("feature_names_in_", ())):
+            validate_data(estimator, X, reset=False, skip_check_array=True)
         return check_rows(X, job, **options)
     rows = check_rows(X, job, **options)
     if rows.shape[1] != state["n_features_in_"] or "feature_names_in_" in state:
@@ -97,17 +98,22 @@ def _convert(X: Data, sparse: bool, name: str) -> Rows:
     if np.ma.is_masked(X):
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
     if hasattr(X, "columns"):
-        _reject_text_columns(X, name)
-    rows = check_array(
-        X,
-        accept_sparse="csr" if sparse else False,
-        dtype=_FLOATS,
-        order="C",
-        ensure_all_finite=False,
-        input_name=name,
-    )
-    if not sp.issparse(rows):
-        return np.require(rows, requirements=["C", "ALIGNED", "ENSUREARRAY"])
+        X = _frame_values(X, name)
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+        X = check_array(
+            X,
+            accept_sparse="csr" if sparse else False,
+            dtype=_FLOATS,
+            ensure_all_finite=False,
+            input_name=name,
+        )
+    if sp.issparse(X):
+        return _canonical(X, name)
+    dtype = X.dtype if X.dtype in _FLOATS else np.float64
+    return np.require(X, dtype, ["C", "ALIGNED", "ENSUREARRAY"])
+
+
+def _canonical(rows: Sparse, name: str) -> Sparse:
     # The kernels check the columns; SciPy's test for duplicates trusts the row starts.
     starts = rows.indptr
     if starts[0] != 0 or starts[-1] > len(rows.indices) or (starts[1:] < starts[:-1]).any():
@@ -118,11 +124,16 @@ def _convert(X: Data, sparse: bool, name: str) -> Rows:
     return sp.csr_array(rows)
 
 
-def _reject_text_columns(frame: Any, name: str) -> None:
-    for column, dtype in zip(frame.columns, getattr(frame, "dtypes", ()), strict=False):
+def _frame_values(frame: Any, name: str) -> Data:
+    """The frame as an array where that is plain, after naming any column that is not numeric."""
+    dtypes = list(getattr(frame, "dtypes", ()))
+    if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        return np.asarray(frame.to_numpy())
+    for position, dtype in enumerate(dtypes):
         # pandas describes a type by NumPy's kinds, polars by methods.
         if getattr(dtype, "kind", "O") in "biuf" or getattr(dtype, "is_numeric", bool)():
             continue
+        column = frame.columns[position]
         values = np.asarray(frame[column])
         try:
             if values.dtype.kind in "mM":
@@ -133,6 +144,7 @@ def _reject_text_columns(frame: Any, name: str) -> None:
                 f"column {column!r} of {name} holds {dtype} values, not numbers: "
                 "drop it or encode it as numbers"
             ) from None
+    return frame
 
 
 def _reject_non_finite(rows: Rows, columns: Any, allow_nan: bool, name: str) -> None:
