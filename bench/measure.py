@@ -1,6 +1,7 @@
 """Time one contender in a process of its own. Memory is read from Linux's /proc."""
 
 import json
+import math
 import os
 import pickle
 import re
@@ -34,15 +35,19 @@ def contenders(case: Case) -> dict[str, Contender]:
     return {"covey": case.covey, **({"NumPy": case.numpy} if case.numpy else {}), **case.peers}
 
 
+def with_threads(threads: int) -> dict[str, str]:
+    variables = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    return os.environ | dict.fromkeys(variables, str(threads))
+
+
 def measure(
     family: str, case: Case, contender: str, data_file: Path, threads: int, timeout: float
 ) -> Measurement | str:
     """The measurement, or why there is none."""
-    variables = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
     try:
         child = subprocess.run(
             [sys.executable, "-m", "bench.measure", family, case.name, contender, data_file],
-            env=os.environ | dict.fromkeys(variables, str(threads)),
+            env=with_threads(threads),
             capture_output=True,
             text=True,
             timeout=timeout,
@@ -73,16 +78,22 @@ def time_once(call: Callable[[], Any]) -> tuple[Any, float, float]:
     return result, time.perf_counter() - start, resident_megabytes("VmHWM") - before
 
 
+def best_time(call: Callable[[], Any], seconds: float) -> float:
+    """The shortest of the calls that start within `seconds`."""
+    best, start = math.inf, time.perf_counter()
+    while (now := time.perf_counter()) - start < seconds:
+        call()
+        best = min(best, time.perf_counter() - now)
+    return best
+
+
 def _run(family: str, case_name: str, contender: str, data_file: str) -> None:
     case = next(case for case in cases(family) if case.name == case_name)
     with open(data_file, "rb") as file:
         data = pickle.load(file)
     call = contenders(case)[contender](data)
-    start = time.perf_counter()
-    result, best, peak = time_once(call)
-    while (now := time.perf_counter()) - start < REPEAT_SECONDS:
-        call()
-        best = min(best, time.perf_counter() - now)
+    result, first, peak = time_once(call)
+    best = min(first, best_time(call, REPEAT_SECONDS - first))
     report = [best, peak, case.quality(data, result)]
     Path(data_file).with_suffix(".json").write_text(json.dumps(report))
 

@@ -1,0 +1,115 @@
+"""Time every public call at three sizes, in both precisions and each layout, and rank the gaps.
+
+Run `python -m bench.survey`. Each contender takes all the cases in one process. Only covey is given
+the awkward layouts: its peers always get a C-ordered array.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from bench import tables
+from bench.measure import best_time, contenders, duration, with_threads
+from bench.survey_cases import Entry, entries
+from covey._native import AVAILABLE
+
+REPEAT_SECONDS = 0.08
+LAYOUTS = {"": lambda X: X, "Fortran": np.asfortranarray, "DataFrame": pd.DataFrame}
+Times = dict[str, float]
+
+
+def in_layout(data: Any, convert: Callable[[Any], Any]) -> Any:
+    return (convert(data[0]), *data[1:]) if isinstance(data, tuple) else convert(data)
+
+
+def time_contender(contender: str, text: str, layouts: bool) -> Times:
+    warnings.simplefilter("ignore")
+    times = {}
+    for entry in entries():
+        prepare = contenders(entry.case).get(contender)
+        if prepare and text in entry.name and not (contender == "NumPy" and entry.case.peers):
+            data = entry.case.data()
+            for layout in LAYOUTS if layouts and entry.is_table else [""]:
+                call = prepare(in_layout(data, LAYOUTS[layout]))
+                times[f"{entry.name}|{layout}"] = best_time(call, REPEAT_SECONDS)
+    return times
+
+
+def in_child(contender: str, threads: int, text: str, layouts: bool = False, **more: str) -> Times:
+    with tempfile.NamedTemporaryFile("r") as output:
+        code = (
+            "import json; from bench.survey import time_contender; "
+            f"json.dump(time_contender{contender, text, layouts}, open({output.name!r}, 'w'))"
+        )
+        subprocess.run([sys.executable, "-c", code], env=with_threads(threads) | more, check=True)
+        return json.load(output)
+
+
+def comparisons(
+    text: str, peers_file: Path | None
+) -> Iterator[tuple[Entry, str, float, str, float]]:
+    """Each entry and variant, covey's time, and the fastest other contender with its time."""
+    cores = joblib.cpu_count()
+    chosen = [entry for entry in entries() if text in entry.name]
+    saved = json.loads(peers_file.read_text()) if peers_file and peers_file.exists() else {}
+    for name in sorted({name for entry in chosen for name in entry.case.peers or ["NumPy"]}):
+        for threads in {1, cores}:
+            if f"{name}|{threads}" not in saved:
+                saved[f"{name}|{threads}"] = in_child(name, threads, text)
+                if peers_file:
+                    peers_file.write_text(json.dumps(saved))
+    ours = in_child("covey", cores, text, layouts=True)
+    variants = {"one thread": in_child("covey", 1, text)}
+    if "avx2" in AVAILABLE[:-1]:
+        variants["AVX2"] = in_child("covey", cores, text, COVEY_ISA="avx2")
+    for entry in chosen:
+        key = f"{entry.name}|"
+        found = {layout: ours[key + layout] for layout in LAYOUTS if key + layout in ours}
+        found |= {variant: times[key] for variant, times in variants.items()}
+        for variant, seconds in found.items():
+            rival_seconds, rival = min(
+                (saved[f"{name}|{threads}"][key], name)
+                for name in entry.case.peers or ["NumPy"]
+                for threads in ({1} if variant == "one thread" else {1, cores})
+            )
+            yield entry, variant, seconds, rival, rival_seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-k", default="", metavar="TEXT", help="only cases whose name holds TEXT")
+    parser.add_argument("--peers", type=Path, help="keep the peers' times here for the next run")
+    options = parser.parse_args()
+
+    ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    gaps = []
+    for entry, variant, seconds, rival, rival_seconds in comparisons(options.k, options.peers):
+        ratio = rival_seconds / seconds
+        ratios[entry.call][variant].append(ratio)
+        if ratio < (2 if rival_seconds > 0.01 else 1):
+            cells = entry.name, variant, duration(seconds), f"{rival} {duration(rival_seconds)}"
+            gaps.append((ratio, cells))
+
+    def span(values: list[float]) -> str:
+        return f"{min(values):.1f}–{max(values):.1f}×" if values else "–"
+
+    variants = [*LAYOUTS, "one thread", "AVX2"]
+    rows = ([call, *(span(found[v]) for v in variants)] for call, found in ratios.items())
+    print(tables.table(["Call", "C order", *variants[1:]], rows), end="\n\n")
+    rows = ([*cells, f"{ratio:.2f}×"] for ratio, cells in sorted(gaps))
+    print(tables.table(["Case", "Variant", "covey", "Fastest other", "Ratio"], rows))
+
+
+if __name__ == "__main__":
+    main()
