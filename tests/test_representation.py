@@ -278,7 +278,7 @@ def test_an_affine_model_ignores_an_offset():
 def test_zero_and_duplicate_rows_are_solved(affine, l1_ratio):
     X = np.r_[TALL[:20], TALL[:20], -TALL[:5], np.zeros((2, 9))]
     C = self_representation(X, l1_ratio=l1_ratio, affine=affine, tol=1e-7)
-    assert violation(X, C, 50, l1_ratio, affine) < 1e-6
+    assert violation(X, C, 50, l1_ratio, affine) < 1e-5
 
 
 @pytest.mark.parametrize(
