@@ -41,6 +41,7 @@ def clean_data() -> str:
         "normal, correlation 0.99": lambda n, d: normal((n, d)) + 10 * normal((n, 1)),
         "5 blobs": lambda n, d: data.blobs(n, d, 5, 4, seed=rng.integers(1000))[0],
         "exponential": lambda n, d: rng.exponential(size=(n, d)),
+        "log-normal, correlated": lambda n, d: np.exp((normal((n, d)) + normal((n, 1))) / 3),
     }
 
     def cell(draw: Callable[[int, int], np.ndarray], d: int) -> str:

@@ -156,7 +156,7 @@ def peak_megabytes() -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1e3
 
 
-def larger_than_memory(n_blocks: int = 64, rows: int = 500_000, limit: str = "400 MB") -> None:
+def larger_than_memory(n_blocks: int = 72, rows: int = 500_000, limit: str = "700 MB") -> None:
     """Each pass reads the blocks from files."""
     import dask
     import dask.array as da

@@ -41,6 +41,9 @@ _PROBE_NODES = 2048
 _NORMAL_KURTOSIS = 3.5
 # A dimension this near the number of features moves the cut-off too little to be worth a test.
 _NEARLY_FULL = 0.9
+# From this dimension uniform data sets the table, well above normal data. Correlated data with
+# heavy tails is not uniform, so it gets some relief: more finds more outliers, and more tails.
+_UNIFORM_LEADS_FROM, _NOT_UNIFORM_RELIEF = 5, 0.01
 _TINY = np.finfo(float).tiny
 
 
@@ -49,8 +52,10 @@ def clean_cutoff(trees: Trees, probe: Rows, job: Job) -> float:
     nodes, *_, starts = trees
     some = nodes[:_PROBE_NODES]
     varying = np.flatnonzero(np.bincount(some[:, FEATURE], weights=some[:, TO_LEFT]))
-    dimension = _dimension(probe, varying, job)
+    dimension, is_suspect = _dimension(probe, varying, job)
     cutoff = np.interp(math.log(dimension), _LOG_DIMENSIONS, _cutoffs_at(int(nodes[0, SIZE])))
+    if is_suspect and dimension >= _UNIFORM_LEADS_FROM:
+        cutoff -= _NOT_UNIFORM_RELIEF
     extra_noise = _TREE_NOISE * max(0, 1 / (len(starts) - 1) - 1 / TREES)
     return 0.5 + math.sqrt((cutoff - 0.5) ** 2 + extra_noise)
 
@@ -60,15 +65,16 @@ def _cutoffs_at(sample_size: int) -> Floats:
     return np.array([np.interp(math.log(sample_size), _LOG_SIZES, row) for row in _CUTOFFS])
 
 
-def _dimension(probe: Rows, varying: Integers, job: Job) -> float:
+def _dimension(probe: Rows, varying: Integers, job: Job) -> tuple[float, bool]:
     """The number of varying features, or fewer if the data is a correlated normal cloud.
 
     The tails of such a cloud score as they would in its own, lower dimension. Data with heavier
     tails gets no such allowance, since a group of outliers itself makes features correlated.
+    The flag tells of such data.
     """
     count = len(varying)
     if count < 2:
-        return 1
+        return 1, False
     probe = probe[:, varying[:: -(-count // _PROBE_FEATURES)]]
     z = _standardised((probe.toarray() if sp.issparse(probe) else probe).T)
     features, rows = z.shape
@@ -77,9 +83,9 @@ def _dimension(probe: Rows, varying: Integers, job: Job) -> float:
     between = np.sum(correlations**2) - np.sum(correlations.diagonal() ** 2)
     mean_square = between / (features * (features - 1)) - 1 / (rows - 1)
     dimension = count / (1 + (count - 1) * max(float(mean_square), 0))
-    if dimension > _NEARLY_FULL * count or _has_heavy_tails(z, correlations):
-        return count
-    return dimension
+    if dimension > _NEARLY_FULL * count:
+        return count, False
+    return (count, True) if _has_heavy_tails(z, correlations) else (dimension, False)
 
 
 def _has_heavy_tails(z: Floats, correlations: Floats) -> bool:

@@ -139,7 +139,7 @@ class FuzzyCMeans(_DistributedClusterer, _fuzzy.FuzzyCMeans):
         is_given = not isinstance(init, str)
         sample = table.pool(rows_for_clusters(k), seed) if is_given else coreset(table, k, seed)
         trial.fit(sample.rows, sample_weight=sample.weights)
-        centres = (init if is_given else trial.cluster_centers_).astype(table.read.dtype)
+        centres = np.asarray(init if is_given else trial.cluster_centers_, table.read.dtype)
         self.m_, self.n_iter_, previous = trial.m_, 0, None
         for _ in table.job.track(range(self.max_iter), "fuzzy c-means", self.max_iter):
             step = table.reduce(partial(_step, centres, previous, self.m_, self.tol), merge_steps)
