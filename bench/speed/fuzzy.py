@@ -15,6 +15,7 @@ ITERATIONS = 20
 
 def start(X: np.ndarray, k: int) -> np.ndarray:
     """Centres as a random partition gives them, which is how the peers start."""
+    X = np.asarray(X)
     pulls = np.random.default_rng(0).random((k, len(X)), dtype=X.dtype)
     return pulls @ X / pulls.sum(axis=1, keepdims=True)
 
@@ -70,6 +71,5 @@ def case(name: str, rows: Callable[[], np.ndarray], k: int, m: float, target: fl
 CASES = [
     case("200k × 16", lambda: data.blobs(200_000, 16, 10, 3)[0], 10, 2, target=10),
     case("USPS", lambda: data.load("large/usps")[0], 10, 1.17),
-    case("100k × 2, float32", lambda: data.blobs(100_000, 2, 4, 4, np.float32)[0], 4, 2.5),
     case("iris", lambda: data.load("uci/iris")[0], 3, 2),
 ]

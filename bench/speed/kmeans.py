@@ -46,7 +46,7 @@ def inertia(X: Any, centres: np.ndarray) -> str:
 
 
 def first_rows(X: Any, k: int) -> np.ndarray:
-    return X[:k].toarray() if sp.issparse(X) else X[:k].copy()
+    return X[:k].toarray() if sp.issparse(X) else np.asarray(X)[:k].copy()
 
 
 def estimator(module: str, k: int, iterations: int | None, X: Any) -> Callable[[], Any]:
@@ -126,13 +126,10 @@ CASES = [
     ),
     *(default_fit(name, blobs(*shape), shape[2], 5) for name, (*shape, _, _) in BLOBS.items()),
     default_fit("150 × 4, k = 3", public("uci/iris"), 3, 5),
-    iterate("uniform 500k × 8, k = 3, float64", uniform(500_000, 8, np.float64), 3, 15),
     iterate("uniform 20k × 1000, k = 5, float32", uniform(20_000, 1000, np.float32), 5, 15),
     default_fit("MNIST test set, k = 10", public("large/mnist_test"), 10),
-    default_fit("letter, k = 26", public("large/letter"), 26),
     default_fit("birch1, k = 100", public("shapes/birch1"), 100),
     default_fit("TR41 (sparse), k = 10", public("text/tr41"), 10),
-    apply("predict", "uniform 1M × 5, k = 12, float64", uniform(1_000_000, 5, np.float64), 12),
     apply("predict", "uniform 50k × 384, k = 200, float32", uniform(50_000, 384, np.float32), 200),
     apply("transform", "uniform 200k × 40, k = 30, float32", uniform(200_000, 40, np.float32), 30),
 ]

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "kmeans/furthest.hpp"
 #include "kmeans/runs.hpp"
 #include "kmeans/sums.hpp"
 
@@ -189,7 +190,8 @@ class Lloyd {
   bool revive_empty_clusters() {
     const std::vector<Index> empty = empty_clusters();
     if (empty.empty()) return false;
-    const std::vector<Index> rows = furthest_rows();
+    search_.set_centres(centres_.view(), options_.cutoff);
+    const std::vector<Index> rows = furthest_rows(rows_, labels_, centres_.rows, search_, team_);
     const std::size_t count = std::min(empty.size(), rows.size());
     Array<T> target(rows_.cols);
     for (std::size_t place = 0; place < count; ++place) {
@@ -197,32 +199,6 @@ class Lloyd {
       move(empty[place], target.data());
     }
     return count > 0;
-  }
-
-  // The furthest row of each cluster that has more than one distinct row, furthest first.
-  std::vector<Index> furthest_rows() {
-    struct Extent {
-      double distance = 0;
-      Index row = -1;
-      bool varied = false;
-    };
-    std::vector<Extent> extents(centres_.rows);
-    search_.set_centres(centres_.view(), options_.cutoff);
-    for (Index i = 0; i < rows_.rows; ++i) {
-      if (i % kQueryRows == 0) team_.checkpoint();
-      if (labels_[i] == centres_.rows) continue;
-      Extent& extent = extents[labels_[i]];
-      extent.varied = extent.varied || (extent.row >= 0 && !same_rows(rows_, i, extent.row));
-      const double distance = search_.squared_distance(i, labels_[i]);
-      if (extent.row < 0 || distance > extent.distance) extent = {distance, i, extent.varied};
-    }
-    std::erase_if(extents, [](Extent extent) { return !extent.varied || extent.distance == 0; });
-    std::ranges::sort(extents, [](const Extent& a, const Extent& b) {
-      return a.distance != b.distance ? a.distance > b.distance : a.row < b.row;
-    });
-    std::vector<Index> rows;
-    for (const Extent& extent : extents) rows.push_back(extent.row);
-    return rows;
   }
 
   // The weighted sum of term(row, label).
