@@ -1,4 +1,4 @@
-"""Draw the README's pictures: `python -m bench.figures`. The ratios come from the benchmark pages."""
+"""Draw the pictures in the README, with the ratios from the benchmark pages."""
 
 import matplotlib.pyplot as plt
 import numpy as np

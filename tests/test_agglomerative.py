@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn import cluster
 
 from covey import AgglomerativeClustering, cut_tree
-from covey._linkage import METHODS
+from covey._hierarchy.linkage import METHODS
 from tests.estimators import same_partition
 
 rng = np.random.default_rng(0)

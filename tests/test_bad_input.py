@@ -89,6 +89,12 @@ def test_masked_cells_and_dates_are_not_read_as_numbers():
         check_rows(pd.DataFrame({"day": pd.date_range("2020", periods=3)}), Job(1))
 
 
+@pytest.mark.parametrize("column", [-1, 2])
+def test_a_sparse_index_out_of_range_is_refused(column):
+    with pytest.raises(ValueError, match="damaged"):
+        check_rows(sp.csr_array(([1.0], [column], [0, 1]), shape=(1, 2)), Job(1), sparse=True)
+
+
 def test_repeated_sparse_entries_are_summed_in_a_copy():
     matrix = sp.csr_array(([1.0, 2.0, 4.0], [1, 1, 0], [0, 3]), shape=(1, 2))
     assert list(check_rows(matrix, Job(1), sparse=True).data) == [4, 3]
@@ -127,16 +133,21 @@ def damaged_versions(value):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @every_estimator
-def test_a_damaged_model_raises_or_answers_but_never_crashes(kind):
-    rows = three_groups(200, seed=1)[0]
+@pytest.mark.parametrize("zeros", [0, 60])
+def test_a_damaged_model_raises_or_answers_but_never_crashes(kind, zeros):
+    def stored(rows):
+        rows = np.pad(rows, [(0, 0), (0, zeros)])
+        return sp.csr_array(rows) if zeros and get_tags(kind()).input_tags.sparse else rows
+
+    rows = stored(three_groups(200, seed=1)[0])
     refusals = 0
-    for state in damaged_versions(vars(make(kind).fit(X))):
+    for state in damaged_versions(vars(make(kind).fit(stored(X)))):
         model = kind()
         model.__dict__ = state
         for method in ("predict", "predict_proba", "transform", "explain"):
             if hasattr(model, method):
                 refusals += 1
                 with contextlib.suppress(ValueError, TypeError, IndexError):
-                    assert len(getattr(model, method)(rows)) == len(rows)
+                    assert len(getattr(model, method)(rows)) == rows.shape[0]
                     refusals -= 1
     assert refusals > 0

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 
 from bench.data import blobs
 from covey import AgglomerativeClustering, ConsensusClustering, KMeans, cut_tree
-from covey._base_runs import member_runs
-from covey._linkage import METHODS, WITH_CENTRES
+from covey._hierarchy.base_runs import member_runs
+from covey._hierarchy.linkage import METHODS, WITH_CENTRES
 from covey._runtime import Job
 from covey.metrics import adjusted_rand_index
 from tests.estimators import same_partition, three_groups

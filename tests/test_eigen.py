@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import ConvergenceWarning
 
 from bench.data import blobs
-from covey import _eigen
-from covey._eigen import ROUGH, choose_n_clusters, leading_eigenpairs, relative_eigengap
+from covey._graph import eigen
+from covey._graph.eigen import ROUGH, choose_n_clusters, leading_eigenpairs, relative_eigengap
 from covey._native import kernels
 from covey._runtime import Job
 from tests.reference import spectral as reference
@@ -25,7 +25,7 @@ both_storages = pytest.mark.parametrize("store", [sp.csr_array, reference.dense]
 @pytest.fixture(autouse=True)
 def no_rescue(monkeypatch):
     """An iteration that fails must warn, not hide behind LAPACK."""
-    monkeypatch.setattr(_eigen, "_RESCUE_ROWS", 0)
+    monkeypatch.setattr(eigen, "_RESCUE_ROWS", 0)
 
 
 def random_sparse(rows, columns, density, seed, dtype=np.float64):
@@ -201,7 +201,7 @@ def test_a_failed_iteration_is_rescued_or_reported(monkeypatch):
     )
     with pytest.warns(ConvergenceWarning, match="did not converge"):
         leading_eigenpairs(weights, 3, JOB)
-    monkeypatch.setattr(_eigen, "_RESCUE_ROWS", 200)
+    monkeypatch.setattr(eigen, "_RESCUE_ROWS", 200)
     np.testing.assert_allclose(leading_eigenpairs(weights, 3, JOB)[0], expected)
 
 

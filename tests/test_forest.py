@@ -9,8 +9,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from bench import data
 from covey import IsolationForest
-from covey._sampling import Population
-from covey._trees import FEATURE, LENGTH, SIZE, TO_LEFT
+from covey._isolation.sampling import Population
+from covey._isolation.trees import FEATURE, LENGTH, SIZE, TO_LEFT
 from tests.reference import forest as reference
 
 R = np.random.default_rng

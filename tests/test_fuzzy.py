@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bench.data import blobs
 from covey import FuzzyCMeans, KMeans
-from covey._cmeans import block_step, c_means, merge_steps, partition
+from covey._centroids.cmeans import block_step, c_means, merge_steps, partition
 from covey._runtime import Job
 from covey.metrics import adjusted_rand_index
 from tests.reference import fuzzy as reference

@@ -10,8 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bench.data import blobs
 from covey import FuzzyCMeans, KMeans
-from covey._centres import nearest_labels
-from covey._lloyd import block_totals, kmeans
+from covey._centroids.centres import nearest_labels
+from covey._centroids.lloyd import block_totals, kmeans
 from covey._runtime import Job
 from covey.metrics import adjusted_rand_index
 from tests.reference import kmeans as reference

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from bench.data import blobs
 from covey import cut_tree, linkage
-from covey._linkage import METHODS
+from covey._hierarchy.linkage import METHODS
 from tests.estimators import same_partition
 from tests.reference import linkage as reference
 

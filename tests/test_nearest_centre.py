@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from bench.data import blobs
-from covey._centres import centre_distances, nearest_centre, nearest_labels
+from covey._centroids.centres import centre_distances, nearest_centre, nearest_labels
 from covey._native import kernels
 from covey._runtime import Job
 

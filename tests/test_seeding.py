@@ -4,9 +4,9 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from bench.data import blobs
+from covey._centroids.seeding import seed_centres
 from covey._native import kernels
 from covey._runtime import Job
-from covey._seeding import seed_centres
 from tests.reference import kmeans as reference
 
 R = np.random.default_rng

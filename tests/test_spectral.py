@@ -15,8 +15,9 @@ from sklearn.neighbors import kneighbors_graph
 
 from bench.data import blobs
 from bench.papers.spectral import TARGET_SETS, parallel_lines, ridge_and_blobs
-from covey import SpectralClustering, _graph_labels, _neighbour_graph
-from covey._graph_clusterer import GraphClusterer
+from covey import SpectralClustering
+from covey._graph import assignment, neighbour_graph
+from covey._graph.clusterer import GraphClusterer
 from covey._validation import check_fit_rows
 from covey.metrics import adjusted_rand_index
 from tests.estimators import same_partition, three_groups
@@ -157,9 +158,9 @@ def test_outliers_join_the_nearest_cluster(parameters):
 
 
 def test_many_rows_are_sampled_without_losing_a_small_cluster(monkeypatch):
-    monkeypatch.setattr(_graph_labels, "_LEAST_SAMPLE", 50)
-    monkeypatch.setattr(_graph_labels, "_SAMPLE_PER_CLUSTER", 10)
-    monkeypatch.setattr(_neighbour_graph, "_MOST_RANKED_ROWS", 1000)
+    monkeypatch.setattr(assignment, "_LEAST_SAMPLE", 50)
+    monkeypatch.setattr(assignment, "_SAMPLE_PER_CLUSTER", 10)
+    monkeypatch.setattr(neighbour_graph, "_MOST_RANKED_ROWS", 1000)
     X, y = make_blobs([2000, 2000, 25], centers=[[0, 0], [7, 0], [0, 30]], random_state=0)
     labels = fit(X).labels_
     assert adjusted_rand_index(y, labels) > 0.99

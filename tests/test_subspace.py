@@ -7,7 +7,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from bench import data
 from bench.data import subspaces
-from covey import SubspaceClustering, _subspace_problem, _subspace_search, self_representation
+from covey import SubspaceClustering, self_representation
+from covey._subspace import problem, search
 from covey.metrics import accuracy
 from tests.reference.subspace import dense, weight
 
@@ -28,8 +29,8 @@ def parallel_planes(n):
 
 @pytest.fixture
 def small_is_large(monkeypatch):
-    monkeypatch.setattr(_subspace_problem, "_MOST_DENSE_ROWS", 100)
-    monkeypatch.setattr(_subspace_search, "_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(problem, "_MOST_DENSE_ROWS", 100)
+    monkeypatch.setattr(search, "_SAMPLE_ROWS", 300)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +187,7 @@ def test_large_data_keeps_everything_sparse(small_is_large, dtype):
 
 @pytest.mark.parametrize("affine", [False, True])
 def test_a_large_ridge_model_keeps_to_neighbours(small_is_large, monkeypatch, affine):
-    monkeypatch.setattr(_subspace_search, "sparse_fidelities", lambda *_: [])
+    monkeypatch.setattr(search, "sparse_fidelities", lambda *_: [])
     X, labels = parallel_planes(600) if affine else subspaces(600, 30, 2, 4, 0.1)
     model = fit(X, 2, affine=affine)
     assert accuracy(labels, model.labels_) == 1

@@ -1,9 +1,9 @@
-"""Simulate the table of cut-offs in covey/_cutoff.py: `python -m bench.papers.forest_cutoff`."""
+"""Simulate the forest's table of cut-offs: `python -m bench.papers.forest_cutoff`."""
 
 import numpy as np
 
 from covey import IsolationForest
-from covey._cutoff import CLEAN_SHARE, DIMENSIONS, SAMPLE_SIZES
+from covey._isolation.cutoff import CLEAN_SHARE, DIMENSIONS, SAMPLE_SIZES
 
 
 def clean_quantile(X: np.ndarray, sample_size: int) -> float:

@@ -7,23 +7,23 @@ from importlib import import_module
 from types import ModuleType
 
 from covey import metrics
-from covey._agglomerative import AgglomerativeClustering
-from covey._consensus import ConsensusClustering
-from covey._forest import IsolationForest
-from covey._fuzzy import FuzzyCMeans
-from covey._isolation_kmeans import IsolationKMeans
-from covey._kernel_kmeans import KernelKMeans
-from covey._kmeans import KMeans
-from covey._linkage import linkage
-from covey._nonnegative import NonnegativeSubspaceClustering
-from covey._representation import self_representation
+from covey._centroids.fuzzy import FuzzyCMeans
+from covey._centroids.kernel_kmeans import KernelKMeans
+from covey._centroids.kmeans import KMeans
+from covey._graph.spectral import SpectralClustering
+from covey._hierarchy.agglomerative import AgglomerativeClustering
+from covey._hierarchy.consensus import ConsensusClustering
+from covey._hierarchy.linkage import linkage
+from covey._hierarchy.tree_cuts import cut_tree
+from covey._isolation.forest import IsolationForest
+from covey._isolation.isolation_kmeans import IsolationKMeans
+from covey._nonnegative.nlrsc import NonnegativeSubspaceClustering
+from covey._nonnegative.structured_graph import StructuredGraphClustering
+from covey._nonnegative.symnmf import SymmetricNMF
 from covey._runtime import show_config
 from covey._selection import Selection, select_k
-from covey._spectral import SpectralClustering
-from covey._structured_graph import StructuredGraphClustering
-from covey._subspace import SubspaceClustering
-from covey._symnmf import SymmetricNMF
-from covey._tree_cuts import cut_tree
+from covey._subspace.estimator import SubspaceClustering
+from covey._subspace.representation import self_representation
 
 __all__ = [
     "AgglomerativeClustering",
@@ -46,6 +46,11 @@ __all__ = [
     "self_representation",
     "show_config",
 ]
+
+# Pickles then name `covey.KMeans`, and do not depend on where the private modules are.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -9,9 +9,11 @@ import scipy.sparse as sp
 from covey._memory import require_memory
 from covey._native import kernels
 from covey._parameters import check_integer, check_number, check_option, is_auto
+from covey._rows import densified, squared_lengths
 from covey._runtime import Job, serial_blas
 from covey._scaling import rescaled, safe_scale
 from covey._typing import Floats, Rows
+from covey._validation import check_structure
 
 _ALIASES = {"polynomial": "poly", "gaussian": "rbf"}
 KERNELS = ("linear", "poly", "rbf", "precomputed", *_ALIASES)
@@ -66,7 +68,7 @@ def choose_kernel(
         gamma = check_number("gamma", gamma, above=True) / scale / scale
     elif name in ("rbf", "poly"):
         rows = rescaled(X, scale)
-        size = 2 * _total_variance(rows) if name == "rbf" else float(_squared_lengths(rows).mean())
+        size = 2 * _total_variance(rows) if name == "rbf" else float(squared_lengths(rows).mean())
         gamma = 1 / size if size > 0 else 1.0
     else:
         gamma = 1.0
@@ -83,7 +85,7 @@ def linear_centre(X: Rows, name: Any) -> Floats | None:
 
 
 def centred(X: Rows, centre: Floats | None) -> Rows:
-    return X if centre is None else _dense(X) - centre
+    return X if centre is None else densified(X) - centre
 
 
 def kernel_matrix(kernel: Kernel, X: Rows, job: Job, *, task: str, alternative: str) -> Floats:
@@ -100,18 +102,18 @@ def kernel_between(kernel: Kernel, A: Rows, B: Rows, job: Job) -> Floats:
     """
     same = A is B
     if sp.issparse(B) and not same:
-        B.check_format()  # it may come from a damaged model, and SciPy trusts its indices
+        check_structure(B, "of training rows")
     A = _as_type(rescaled(A, kernel.scale), B.dtype)
     if kernel.name == "precomputed":
-        return _dense(A)
+        return densified(A)
     B = A if same else rescaled(B, kernel.scale)
     if sp.issparse(B) and B.nnz < _DENSE_SHARE * B.shape[0] * B.shape[1]:
         values = kernels.kernel_kmeans.sparse_kernel(
             sp.csr_array(A), B.T.tocsr(), kernel.name == "rbf", kernel.gamma, job
         )
         return _from_products(kernel, values)
-    A = _dense(A)
-    B = A if same else _dense(B)
+    A = densified(A)
+    B = A if same else densified(B)
     if kernel.name == "rbf":
         return kernels.geometry.gaussian_kernel(A, B, kernel.gamma, job)
     return _from_products(kernel, kernels.geometry.inner_products(A, B, job))
@@ -162,18 +164,12 @@ def _check_precomputed(K: Rows) -> None:
         )
 
 
-def _squared_lengths(X: Rows) -> Floats:
-    if sp.issparse(X):
-        return np.asarray(X.astype(np.float64).power(2).sum(axis=1))
-    return np.asarray(np.einsum("ij,ij->i", X, X, dtype=np.float64))
-
-
 def _total_variance(X: Rows) -> float:
     n, d = X.shape
     if not sp.issparse(X):
         shifted = X - X[0]
         shifted -= shifted.mean(axis=0, dtype=np.float64).astype(X.dtype)
-        return float(_squared_lengths(shifted).mean())
+        return float(squared_lengths(shifted).mean())
     means = np.bincount(X.indices, X.data, d) / n
     zeros = n - np.bincount(X.indices, minlength=d)
     return float((((X.data - means[X.indices]) ** 2).sum() + (zeros * means**2).sum()) / n)
@@ -187,7 +183,3 @@ def _as_type(X: Rows, dtype: Any) -> Rows:
             return X.astype(dtype)
     except FloatingPointError:
         raise ValueError(f"X has values too large for a model fitted on {dtype}") from None
-
-
-def _dense(X: Rows) -> Floats:
-    return np.asarray(X.toarray() if sp.issparse(X) else X)

@@ -8,6 +8,7 @@ from covey._native import kernels
 from covey._runtime import Job
 from covey._scaling import rescaled, safe_scale
 from covey._typing import Floats, Integers, Rows
+from covey._validation import check_structure
 
 # From this share of stored entries on, dense rows are faster, and exact far from the origin.
 _DENSE_ENOUGH = 0.125
@@ -40,5 +41,7 @@ def nearest_neighbours(
 
 def nearest_row(X: Rows, queries: Rows, job: Job) -> Integers:
     """The index of the row of X nearest to each query, in any units."""
+    if sp.issparse(X):
+        check_structure(X, "of training rows")
     scale = safe_scale(X, job)
     return nearest_neighbours(rescaled(X, scale), 1, job, rescaled(queries, scale))[0][:, 0]

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from covey._native import kernels
+from covey._rows import largest_magnitude, squared_lengths
 from covey._runtime import Job
-from covey._typing import Rows
+from covey._typing import Floats, Rows
 
 # Within 2**±limit, sums of squared differences neither overflow nor turn denormal, even when a
 # kernel screens float64 rows in float32.
@@ -19,8 +19,7 @@ def safe_scale(X: Rows, job: Job) -> float:
 
     A power of two changes no bit of a mantissa, so results scale back exactly.
     """
-    largest = kernels.base.largest_magnitude(X.data if sp.issparse(X) else X.ravel(), job)
-    exponent = math.frexp(largest)[1]
+    exponent = math.frexp(largest_magnitude(X, job))[1]
     if abs(exponent) <= _SAFE_EXPONENT:
         return 1.0
     limit = int(np.finfo(X.dtype).maxexp) - 2
@@ -32,13 +31,15 @@ def rescaled(X: Rows, scale: float) -> Rows:
     return X if scale == 1 else X * scale
 
 
+def weight_unit(weights: Floats) -> float:
+    """The power of two to divide weights by, so that the largest is from 1 to 2."""
+    return math.ldexp(0.5, math.frexp(weights.max())[1])
+
+
 def unit_rows(X: Rows, job: Job, *, metric: str | None = None) -> Rows:
     """Rows scaled to unit length. Zero rows stay zero, or are an error that names `metric`."""
     X = rescaled(X, safe_scale(X, job))
-    if sp.issparse(X):
-        lengths = np.sqrt(X.astype(np.float64).power(2).sum(axis=1))
-    else:
-        lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
+    lengths = np.sqrt(squared_lengths(X))
     if metric is not None and not lengths.all():
         fault = "constant" if metric == "correlation" else "all zeros"
         raise ValueError(

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey._native import kernels
+from covey._rows import largest_magnitude, stored_values
 from covey._runtime import Job
 from covey._typing import Data, Floats, Rows, Sparse
 
@@ -32,8 +32,7 @@ def check_rows(
     `finite=False` saves the pass over the values, for a kernel that notices bad ones itself.
     """
     rows = X if _is_ready(X) else _convert(X, sparse, name)
-    values = rows.ravel() if type(rows) is np.ndarray else rows.data
-    if finite and not math.isfinite(kernels.base.largest_magnitude(values, job)):
+    if finite and not math.isfinite(largest_magnitude(rows, job)):
         _reject_non_finite(rows, getattr(X, "columns", None), allow_nan, name)
     return rows
 
@@ -113,11 +112,22 @@ def _convert(X: Data, sparse: bool, name: str) -> Rows:
     return np.require(X, dtype, ["C", "ALIGNED", "ENSUREARRAY"])
 
 
+def check_structure(rows: Sparse, name: str) -> None:
+    """SciPy trusts a CSR matrix's indices. Its own full check would take three times as long."""
+    starts, columns = rows.indptr, rows.indices
+    unsigned = columns.view(f"u{columns.itemsize}")
+    if (
+        starts.shape != (rows.shape[0] + 1,)
+        or starts[0] != 0
+        or starts[-1] > min(len(columns), len(rows.data))
+        or (starts[1:] < starts[:-1]).any()
+        or (columns.size and unsigned.max() >= rows.shape[1])
+    ):
+        raise ValueError(f"the sparse matrix {name} is damaged: its indices are out of range")
+
+
 def _canonical(rows: Sparse, name: str) -> Sparse:
-    # The kernels check the columns; SciPy's test for duplicates trusts the row starts.
-    starts = rows.indptr
-    if starts[0] != 0 or starts[-1] > len(rows.indices) or (starts[1:] < starts[:-1]).any():
-        raise ValueError(f"the sparse matrix {name} is damaged: its rows are out of range")
+    check_structure(rows, name)
     if not (rows.has_canonical_format and rows.data.flags.c_contiguous):
         rows = rows.copy()
         rows.sum_duplicates()
@@ -148,7 +158,7 @@ def _frame_values(frame: Any, name: str) -> Data:
 
 
 def _reject_non_finite(rows: Rows, columns: Any, allow_nan: bool, name: str) -> None:
-    values = rows.data if sp.issparse(rows) else rows.ravel()
+    values = stored_values(rows)
     bad = np.isinf(values) if allow_nan else ~np.isfinite(values)
     if not bad.any():
         return

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey._trees import FEATURE, SIZE, TO_LEFT
+from covey._isolation.trees import FEATURE, SIZE, TO_LEFT
 
 
 def mean_path_lengths(largest):

@@ -5,14 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey import _forest, _fuzzy, _isolation_kmeans, _kmeans
+import covey
 from covey._base import Estimator, all_or_nothing
-from covey._cmeans import Step, block_step, memberships, merge_steps, partition
+from covey._centroids.cmeans import Step, block_step, memberships, merge_steps, partition
+from covey._centroids.kmeans import CentreModel, warn_of_empty_clusters
+from covey._centroids.seeding import check_init
+from covey._isolation.sampling import rows_for_clusters
+from covey._isolation.table import LocalTable
 from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
 from covey._runtime import Job
-from covey._sampling import rows_for_clusters
-from covey._seeding import check_init
-from covey._table import LocalTable
 from covey._typing import Data, Floats, Rows
 from covey.dask._blocks import is_lazy
 from covey.dask._lazy import predict, snapshot
@@ -53,7 +54,7 @@ class _Distributed(Estimator):
         return self
 
     def _table(self, X: Data, sample_weight: Data, *, fit: bool) -> ClusteringTable:
-        spherical = isinstance(self, _kmeans.CentreModel) and self._is_spherical()
+        spherical = isinstance(self, CentreModel) and self._is_spherical()
         return ClusteringTable.of(self, X, sample_weight, fit=fit, spherical=spherical)
 
     def _fit_table(self, table: ClusteringTable) -> None:
@@ -74,7 +75,7 @@ class _DistributedClusterer(_Distributed):
         return float(table.blocks.reduce(score, sum, *table.weights_if_any()))
 
 
-class KMeans(_DistributedClusterer, _kmeans.KMeans):
+class KMeans(_DistributedClusterer, covey.KMeans):
     """`covey.KMeans` for Dask arrays and frames, with lazy `labels_`.
 
     Each iteration is one pass over the blocks. From given or interpolated centres the result is
@@ -90,7 +91,7 @@ class KMeans(_DistributedClusterer, _kmeans.KMeans):
     [0, 0, 1, 1]
     """
 
-    _local = _kmeans.KMeans
+    _local = covey.KMeans
     transform = _lazily("transform")
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
@@ -110,10 +111,10 @@ class KMeans(_DistributedClusterer, _kmeans.KMeans):
         )
         self.cluster_centers_, self.labels_, inertia, self.n_iter_ = found
         self.inertia_ = self._in_metric(inertia)
-        _kmeans.warn_of_empty_clusters(self.cluster_weights_)
+        warn_of_empty_clusters(self.cluster_weights_)
 
 
-class FuzzyCMeans(_DistributedClusterer, _fuzzy.FuzzyCMeans):
+class FuzzyCMeans(_DistributedClusterer, covey.FuzzyCMeans):
     """`covey.FuzzyCMeans` for Dask arrays and frames, with lazy `labels_` and `membership_`.
 
     Each iteration is one pass over the blocks. From the same centres and m the result is the local
@@ -128,7 +129,7 @@ class FuzzyCMeans(_DistributedClusterer, _fuzzy.FuzzyCMeans):
     [1.0, 0.0]
     """
 
-    _local = _fuzzy.FuzzyCMeans
+    _local = covey.FuzzyCMeans
     predict_proba = _lazily("predict_proba")
 
     def _fit_table(self, table: ClusteringTable) -> None:
@@ -154,7 +155,7 @@ class FuzzyCMeans(_DistributedClusterer, _fuzzy.FuzzyCMeans):
         self.membership_ = table.column(partial(_memberships, centres, self.m_), centres.dtype, k)
 
 
-class IsolationForest(_Distributed, _forest.IsolationForest):
+class IsolationForest(_Distributed, covey.IsolationForest):
     """`covey.IsolationForest` for Dask arrays and frames, with lazy scores.
 
     One pass over the blocks draws as many rows as the trees and the threshold use.
@@ -169,7 +170,7 @@ class IsolationForest(_Distributed, _forest.IsolationForest):
     50
     """
 
-    _local = _forest.IsolationForest
+    _local = covey.IsolationForest
     score_samples = _lazily("score_samples")
     decision_function = _lazily("decision_function")
     explain = _lazily("explain")
@@ -183,7 +184,7 @@ class IsolationForest(_Distributed, _forest.IsolationForest):
         self._grow(pool, size, seed)
 
 
-class IsolationKMeans(_DistributedClusterer, _isolation_kmeans.IsolationKMeans):
+class IsolationKMeans(_DistributedClusterer, covey.IsolationKMeans):
     """`covey.IsolationKMeans` for Dask arrays and frames.
 
     `labels_`, `anomaly_scores_` and `outlier_mask_` are lazy. With the default filter and no
@@ -198,7 +199,7 @@ class IsolationKMeans(_DistributedClusterer, _isolation_kmeans.IsolationKMeans):
     (array([6]),)
     """
 
-    _local = _isolation_kmeans.IsolationKMeans
+    _local = covey.IsolationKMeans
     transform = _lazily("transform")
 
     def _fit_table(self, table: ClusteringTable) -> None:

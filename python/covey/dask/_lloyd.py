@@ -5,16 +5,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from covey._centres import nearest_centre, nearest_labels, on_one_scale
-from covey._lloyd import Clustering, Totals, block_totals
+from covey._centroids.centres import nearest_centre, nearest_labels, on_one_scale
+from covey._centroids.lloyd import Clustering, Totals, block_totals
+from covey._centroids.seeding import seed_centres, weighted_rows
+from covey._isolation.sampling import rows_for_clusters
+from covey._isolation.table import LocalTable
 from covey._native import kernels
+from covey._rows import densified
 from covey._runtime import Job
-from covey._sampling import rows_for_clusters
 from covey._scaling import rescaled, safe_scale, unit_rows
-from covey._seeding import seed_centres, weighted_rows
-from covey._table import LocalTable
 from covey._typing import Floats, Rows
 from covey.dask._table import DaskTable, stacked
 
@@ -23,7 +23,7 @@ _ROUGH_ITERATIONS = 20
 
 
 class ClusteringTable(DaskTable):
-    """A `covey._table.Table`."""
+    """A `covey._isolation.table.Table`."""
 
     def kmeans(self, n_clusters: int, **options: Any) -> tuple[Clustering, Floats]:
         """Starts from the given or interpolated centres, else from the best on a sample."""
@@ -146,7 +146,7 @@ def _furthest(
     order = np.argsort(-squares, kind="stable")
     present, first = np.unique(labels[order], return_index=True)
     furthest, points = np.zeros(len(after)), np.zeros_like(after)
-    furthest[present], points[present] = squares[order[first]], _dense(rows[order[first]])
+    furthest[present], points[present] = squares[order[first]], densified(rows[order[first]])
     return furthest, points
 
 
@@ -158,7 +158,7 @@ def _furthest_of(results: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
 
 def _corners(block: LocalTable) -> Floats:
     rows = _counted(block, 1)[0]
-    return np.array([_dense(rows.min(axis=0)), _dense(rows.max(axis=0))])
+    return np.array([densified(rows.min(axis=0)), densified(rows.max(axis=0))])
 
 
 def _outer_corners(corners: list[Floats]) -> Floats:
@@ -170,7 +170,3 @@ def _squares(centres: Floats, scale: float, rows: Rows, job: Job) -> Floats:
         squares = nearest_centre(rescaled(rows, scale), rescaled(centres, scale), job)[1]
     # Even summed over all rows, and times a weight of zero, these must stay finite.
     return np.fmin(squares, 1e200)
-
-
-def _dense(rows: Rows) -> Rows:
-    return rows.toarray() if sp.issparse(rows) else rows

@@ -14,11 +14,11 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
-from covey._centres import nearest_labels
+from covey._centroids.centres import nearest_labels
+from covey._isolation.sampling import Population
+from covey._isolation.table import Column, LocalTable
 from covey._runtime import Job, make_job
-from covey._sampling import Population
 from covey._scaling import unit_rows
-from covey._table import Column, LocalTable
 from covey._typing import Data, Floats, Integers, Rows
 from covey._validation import check_rows, check_weights
 from covey.dask._blocks import Blocks, is_lazy

@@ -10,6 +10,7 @@ from covey._labels import number_clusters
 from covey._memory import require_memory
 from covey._native import kernels
 from covey._parameters import check_option
+from covey._rows import densified
 from covey._runtime import Job, make_job
 from covey._scaling import rescaled, safe_scale
 from covey._typing import Data, Floats, Integers, Rows
@@ -152,9 +153,7 @@ def _dense(rows: Rows) -> Floats:
     if sp.issparse(rows):
         n_bytes = math.prod(rows.shape) * rows.dtype.itemsize
         require_memory(2 * n_bytes, "Scoring these sparse rows", "Score a sample of them.")
-        rows = rows.toarray()
-    dense: Floats = rows
-    return dense
+    return densified(rows)
 
 
 def _given_mean_distances(

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
+from covey._rows import densified
 from covey._runtime import make_job
 from covey._typing import Data, Integers, Sparse
 from covey._validation import check_rows
@@ -35,11 +36,10 @@ def affinity(matrix: Data, labels: Data = None, *, ax: Axes | None = None) -> Ax
         labels = getattr(matrix, "labels_", np.zeros(n_rows, int))
     codes, sizes = cluster_codes(labels, n_rows)
     column_codes = codes if n_rows == n_columns else (_means(codes) @ weights).argmax(axis=0)
-    image = _pooling(codes) @ weights @ _pooling(column_codes).T
-    image = image.toarray() if sp.issparse(image) else image
+    image = densified(_pooling(codes) @ weights @ _pooling(column_codes).T)
 
     ax = axes(ax)
-    darkest = np.quantile(image[image > 0], 0.99) if image.any() else 1
+    darkest = float(np.quantile(image[image > 0], 0.99)) if image.any() else 1
     picture = ax.imshow(
         image,
         cmap="Blues",

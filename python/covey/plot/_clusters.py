@@ -1,10 +1,10 @@
 """Rows in the plane, coloured by cluster."""
 
 import numpy as np
-import scipy.sparse as sp
 from matplotlib.axes import Axes
 from sklearn.decomposition import PCA
 
+from covey._rows import densified
 from covey._runtime import make_job
 from covey._scaling import rescaled, safe_scale
 from covey._typing import Booleans, Data, Floats, Integers, Rows
@@ -49,7 +49,7 @@ def clusters(X: Data, labels: Data, *, outliers: Data = None, ax: Axes | None = 
     if rows.shape[1] > 2 and (~crossed).sum() > 2:
         points, names = _projected(rescaled(rows, safe_scale(rows, job)), ~crossed)
     else:
-        points = rows[:, :2].toarray() if sp.issparse(rows) else rows[:, :2]
+        points = densified(rows[:, :2])
         names = [str(name) for name in getattr(X, "columns", ("feature 0", "feature 1"))]
         if rows.shape[1] == 1:
             points, names = np.c_[points, shown], [names[0], "row"]

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 
+from covey._hierarchy.tree_cuts import check_linkage_matrix, cut_tree
 from covey._parameters import check_integer
-from covey._tree_cuts import check_linkage_matrix, cut_tree
 from covey._typing import Data, Floats
 from covey.plot._style import NEUTRAL, axes, fitted, palette
 

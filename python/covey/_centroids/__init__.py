@@ -1,0 +1,1 @@
+"""Clusterers whose model is a set of centres."""

@@ -1,0 +1,156 @@
+"""The fuzzy c-means estimator."""
+
+import warnings
+from typing import Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from covey._base import Clusterer, all_or_nothing
+from covey._centroids.centres import nearest_labels, require_table
+from covey._centroids.cmeans import COLLAPSED, c_means, memberships, partition
+from covey._centroids.lloyd import kmeans
+from covey._centroids.seeding import check_init
+from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
+from covey._runtime import Job
+from covey._typing import Data, Floats, Integers, RandomState
+from covey._validation import check_fit_rows, check_new_rows, check_weights
+
+# The k-means runs only choose a start, so they need not converge.
+_START_ITERATIONS = 20
+
+
+class FuzzyCMeans(Clusterer):
+    """Fuzzy c-means: each row belongs to every cluster, to degrees that add up to 1.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of centres.
+    m : float above 1 or "auto", default="auto"
+        The fuzziness; near 1 the result is that of k-means. With many features the usual m = 2
+        draws the centres together, so "auto" starts at 2 and lowers m until all stay distinct.
+    init : {"k-means++", "random", "interpolate"} or array of shape (n_clusters, n_features)
+        The starting centres, or the seeding of the short k-means runs that find them.
+    n_init : int, default=10
+        The number of those runs. The one of lowest inertia is the start.
+    max_iter : int, default=300
+        The most iterations at one m.
+    tol : float, default=1e-4
+        The iteration ends once no membership changes by this much.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the start.
+    n_jobs : int or None, default=-1
+        Threads; -1 is every usable core. The result does not depend on it.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    membership_ : ndarray of shape (n_samples, n_clusters)
+    labels_ : ndarray of shape (n_samples,)
+        Each row's nearest centre, where its membership is largest.
+    m_ : float
+        The fuzziness used.
+    objective_ : float
+        The weighted sum of membership ** m times squared distance.
+    partition_coefficient_ : float
+        The weighted mean of a row's sum of squared memberships: 1 for a crisp partition, and
+        1 / n_clusters for none at all.
+    n_iter_ : int
+        Iterations at `m_`.
+
+    Examples
+    --------
+    >>> from covey import FuzzyCMeans
+    >>> model = FuzzyCMeans(2, init=[[0.0], [9.0]]).fit([[0.0], [1.0], [10.0], [11.0]])
+    >>> model.predict_proba([[0.5], [5.5]]).round(2).tolist()
+    [[1.0, 0.0], [0.5, 0.5]]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        m: float | str = "auto",
+        init: Data = "k-means++",
+        n_init: int = 10,
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: RandomState = None,
+        n_jobs: int | None = -1,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.m = m
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Find the centres. A row of zero weight counts as removed, but gets memberships."""
+        job = self._job()
+        m = None if is_auto(self.m) else check_number("m", self.m, 1, above=True)
+        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+        X = check_fit_rows(self, X, job)
+        weights = check_weights(sample_weight, len(X))
+        start = self._start(X, weights, job)
+        centres, self.m_, self.n_iter_ = c_means(
+            X, start, m, job, weights=weights, max_iter=max_iter, tol=tol
+        )
+        self.cluster_centers_ = centres
+        self.membership_, self.objective_, self.partition_coefficient_, contrast = partition(
+            X, centres, self.m_, job, weights=weights
+        )
+        self.labels_ = nearest_labels(X, centres, job)
+        if contrast < COLLAPSED:
+            cure = "lower n_clusters" if m is None else 'use m="auto", a lower m or fewer clusters'
+            warnings.warn(
+                f"some centres have collapsed onto one another at m={self.m_:g}: {cure}",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return self
+
+    def predict(self, X: Data) -> Integers:
+        """The cluster of each row's largest membership."""
+        job = self._job()
+        X = check_new_rows(self, X, job, finite=type(X) is not np.ndarray)
+        return nearest_labels(X, self.cluster_centers_, job)
+
+    def predict_proba(self, X: Data) -> Floats:
+        """Each row's memberships."""
+        job = self._job()
+        return memberships(check_new_rows(self, X, job), self.cluster_centers_, self.m_, job)
+
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
+        """Minus the objective on X, so that higher is better."""
+        job = self._job()
+        X = check_new_rows(self, X, job)
+        weights = check_weights(sample_weight, len(X))
+        return -partition(X, self.cluster_centers_, self.m_, job, weights=weights).objective
+
+    def _start(self, X: Floats, weights: Floats | None, job: Job) -> Floats:
+        n_clusters = check_n_clusters(self.n_clusters, len(X))
+        require_table(X, n_clusters, "memberships")
+        init = check_init(self.init, n_clusters, X.shape[1], job)
+        n_init, seed = check_integer("n_init", self.n_init), draw_seed(self.random_state)
+        if not isinstance(init, str):
+            return init
+        # A centre that starts on a row has all of that row, and with many features never leaves it.
+        return kmeans(
+            X,
+            n_clusters,
+            job,
+            seed=seed,
+            init=init,
+            n_init=n_init,
+            weights=weights,
+            max_iter=_START_ITERATIONS,
+        ).centres

@@ -1,0 +1,91 @@
+"""k-means as plain functions on validated rows, dense or sparse, in any units.
+
+`weights` come from `check_weights`. A row of zero weight counts as removed, but gets a label.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covey._centroids.centres import nearest_centre, nearest_labels, on_own_scale, scaled_centres
+from covey._centroids.seeding import Init, starting_centres, weighted_rows
+from covey._memory import require_memory
+from covey._native import kernels
+from covey._runtime import Job
+from covey._typing import Floats, Integers, Rows
+
+
+class Clustering(NamedTuple):
+    centres: Floats
+    labels: Integers
+    """Each row's nearest centre."""
+    inertia: float
+    n_iter: int
+
+
+class Totals(NamedTuple):
+    """Float64 totals that add up across blocks of rows."""
+
+    sums: Floats
+    weights: Floats
+    inertia: float
+
+
+def kmeans(X: Rows, n_clusters: int, job: Job, **options: Any) -> Clustering:
+    """`kmeans_and_weights`, less the weights."""
+    return kmeans_and_weights(X, n_clusters, job, **options)[0]
+
+
+def kmeans_and_weights(
+    X: Rows,
+    n_clusters: int,
+    job: Job,
+    *,
+    seed: int = 0,
+    init: Init = "k-means++",
+    n_init: int = 1,
+    weights: Floats | None = None,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    cutoff: float = math.inf,
+    spherical: bool = False,
+) -> tuple[Clustering, Floats]:
+    """The best of `n_init` runs of Lloyd's iteration, and the weight behind each of its centres.
+
+    `init` names a seeding, or holds the centres of one or more runs, one run after another.
+    Rows further than `cutoff` from their centre stay out of its mean, and add `cutoff` squared to
+    the inertia. `spherical` keeps the centres of unit rows at unit length.
+    """
+    rows, shares, unit = weighted_rows(X, weights)
+    rows, scale = on_own_scale(rows, job)
+    # The start, the centres, their means and sums, and for sparse rows a transposed copy.
+    size = 8 * (n_init + 4) * n_clusters * X.shape[1]
+    require_memory(size, "the dense centres of k-means", "Use fewer clusters or features.")
+    if isinstance(init, str):
+        starts = starting_centres(rows, shares, n_clusters, init, n_init, seed, job)
+    else:
+        starts = scaled_centres(init, rows.dtype, scale)
+    centres, labels, inertia, n_iter, masses = kernels.kmeans.lloyd(
+        rows, shares, starts, n_clusters, max_iter, tol, cutoff * scale, spherical, job
+    )
+    centres = scaled_centres(centres, X.dtype, 1 / scale)
+    if len(labels) < X.shape[0] or rows.dtype != X.dtype:
+        labels = nearest_labels(X, centres, job)
+    return Clustering(centres, labels, inertia * unit / scale / scale, n_iter), masses * unit
+
+
+def block_totals(
+    X: Rows, centres: Floats, job: Job, *, weights: Floats | None = None, cutoff: float = math.inf
+) -> Totals:
+    """What one block of rows adds to a step of `kmeans`: the next centres are sums / weights."""
+    if weights is not None and not weights.any():
+        return Totals(np.zeros(centres.shape), np.zeros(len(centres)), 0.0)
+    rows, shares, unit = weighted_rows(X, weights)
+    labels, distances = nearest_centre(rows, centres, job)
+    if cutoff < math.inf:
+        labels[distances > cutoff * cutoff] = len(centres)
+        distances = np.minimum(distances, cutoff * cutoff)
+    sums, masses = kernels.kmeans.cluster_totals(rows, shares, labels, len(centres), job)
+    costs = distances if shares is None else distances * shares
+    return Totals(sums * unit, masses * unit, float(costs.sum()) * unit)

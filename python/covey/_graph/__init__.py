@@ -1,0 +1,1 @@
+"""Affinities, their eigenvectors, and spectral clustering."""

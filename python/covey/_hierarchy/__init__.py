@@ -1,0 +1,1 @@
+"""Linkage, its cuts, and consensus clustering."""

@@ -1,0 +1,114 @@
+"""The base clusterings whose evidence `ConsensusClustering` accumulates."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from covey._centroids.centres import nearest_centre, nearest_labels
+from covey._centroids.lloyd import kmeans
+from covey._labels import encode_labels
+from covey._runtime import Job
+from covey._scaling import rescaled, safe_scale
+from covey._typing import Data, Floats, Integers, Rows
+
+# More centres would outnumber the representatives that tell them apart.
+_MOST_CENTRES = 256
+# Evidence needs variety more than convergence, so runs are short and see a sample of the rows.
+_ITERATIONS = 8
+_ROWS_PER_CENTRE = 32
+_FEWEST_SAMPLED = 4096
+
+
+def kmeans_runs(
+    X: Rows, n_clusters: int, n_runs: int, method: str, rng: np.random.Generator, job: Job
+) -> Iterator[Integers]:
+    """k-means labels at evenly spaced logarithms of k."""
+    n_rows, quiet = X.shape[0], job.quiet()
+    chances = None
+    for k in job.track(_centre_counts(n_rows, n_clusters, n_runs, method), "base runs", n_runs):
+        run = partial(kmeans, seed=int(rng.integers(2**63)), max_iter=_ITERATIONS)
+        size = max(_ROWS_PER_CENTRE * k, _FEWEST_SAMPLED)
+        if n_rows <= 2 * size:
+            yield run(X, k, quiet).labels
+            continue
+        if chances is None:
+            pilot = run(X[rng.choice(n_rows, size, replace=False)], k, quiet)
+            chances = _sampling_chances(X, pilot.centres, quiet)
+            cumulative = chances.cumsum()
+        draws = np.searchsorted(cumulative[:-1], np.sort(rng.uniform(0, cumulative[-1], size)))
+        centres = run(X[draws], k, quiet, weights=1 / chances[draws]).centres
+        yield nearest_labels(X, centres, quiet)
+
+
+def _sampling_chances(X: Rows, centres: Floats, job: Job) -> Floats:
+    """Higher for rows far from every centre or in a small cluster, which a sample must not miss."""
+    scale = safe_scale(X, job)
+    labels, squares = nearest_centre(rescaled(X, scale), rescaled(centres, scale), job)
+    chances: Floats = 1 / (len(centres) * np.bincount(labels)[labels])
+    return chances + squares / (squares.sum() or 1)
+
+
+def _centre_counts(n_rows: int, n_clusters: int, n_runs: int, method: str) -> list[int]:
+    root = min(math.sqrt(n_rows), _MOST_CENTRES / 3)
+    # Small base clusters follow any shape, but only if the linkage can chain them together.
+    low, high = (root, 3 * root) if method in ("single", "average", "weighted") else (1, root)
+    counts = np.geomspace(max(high, 2 * n_clusters), max(low, n_clusters), n_runs).round()
+    return [min(int(k), max(n_rows // 2, n_clusters)) for k in counts]
+
+
+def check_members(estimators: Any) -> list[Any]:
+    """A list of estimators and labelings, from that or from one estimator."""
+    members = [estimators] if _is_estimator(estimators) else estimators
+    if isinstance(members, np.ndarray) and members.ndim == 2:
+        members = list(members)
+    if not isinstance(members, list | tuple) or not members:
+        raise ValueError(
+            "estimators must be None, a clusterer, or a list of clusterers and label arrays, "
+            f"got {estimators!r}"
+        )
+    return list(members)
+
+
+def needs_rows(members: list[Any]) -> bool:
+    return any(map(_is_estimator, members))
+
+
+def member_runs(
+    X: Data, members: list[Any], n_runs: int, rng: np.random.Generator, job: Job
+) -> Iterator[Integers]:
+    """Equally many runs of each member. One that draws no random numbers runs once, and repeats."""
+    seed_names = [_seed_names(member) for member in members]
+    repeats = math.ceil(n_runs / len(members)) if any(seed_names) else 1
+    plan = [(number, repeat) for number in range(len(members)) for repeat in range(repeats)]
+    for number, repeat in job.track(plan, "base runs", len(plan)):
+        labels = members[number]
+        if repeat == 0 or seed_names[number]:
+            if _is_estimator(labels):
+                seeds = {name: int(rng.integers(2**31)) for name in seed_names[number]}
+                labels = clone(labels).set_params(**seeds).fit_predict(X)
+            codes = _encode(labels, f"estimators[{number}]")
+        yield codes
+
+
+def _is_estimator(member: Any) -> bool:
+    return hasattr(member, "fit_predict")
+
+
+def _seed_names(member: Any) -> list[str]:
+    parameters = member.get_params() if _is_estimator(member) else ()
+    return [name for name in parameters if name.rpartition("__")[2] == "random_state"]
+
+
+def _encode(labels: Data, name: str) -> Integers:
+    """Codes from 0. Rows labelled −1 are noise, and share a code with no other."""
+    codes, bound = encode_labels(labels, name)
+    if isinstance(labels, list | tuple):
+        is_noise = np.array([isinstance(x, Real) and x == -1 for x in labels])
+    else:
+        is_noise = np.ravel(np.asarray(labels) == -1)
+    return np.where(is_noise, bound + is_noise.cumsum() - 1, codes) if is_noise.any() else codes

@@ -1,0 +1,137 @@
+"""Evidence accumulation (Fred and Jain, 2005) on a table of labels, one row of it a run.
+
+Two observations are as far apart as the share of runs that part them: the Hamming distance of their
+columns. So no matrix of co-associations is formed.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from covey._hierarchy.linkage import WITH_CENTRES, attach, link
+from covey._hierarchy.tree_cuts import cut_tree
+from covey._memory import require_memory
+from covey._native import kernels
+from covey._rows import densified
+from covey._runtime import Job
+from covey._typing import Floats, Integers, Rows
+
+# This share of the representatives is drawn at random. The rest go to the observations that those
+# fit worst, which keeps a small distant cluster from being missed.
+_DRAWN_SHARE = 0.9
+
+
+def consensus_tree(
+    runs: Integers, method: str, most: int, rng: np.random.Generator, job: Job
+) -> tuple[Floats, int]:
+    """The linkage matrix of all observations, and how many representatives it links.
+
+    Every other observation joins its representative at height 0.
+    """
+    distinct, groups = _distinct_observations(runs)
+    # Codes are below twice the number of observations, and must stay exact.
+    exact = np.float32 if runs.shape[1] < 2**23 else np.float64
+    votes: Floats = np.ascontiguousarray(runs.T[distinct], dtype=exact)
+    chosen: Integers = np.arange(len(votes))
+    if len(votes) > most:
+        chosen, hosts = _represent(votes, groups, most, rng, job)
+        groups, votes = hosts[groups], votes[chosen]
+    weights = np.bincount(groups).astype(np.float64)
+    if method in WITH_CENTRES:
+        # The root of the distance is Euclidean: that between the observations' indicator vectors.
+        require_memory(
+            len(votes) ** 2 * votes.itemsize,
+            f"{method.capitalize()} linkage of {len(votes):,} representatives",
+            "Lower max_representatives.",
+        )
+        distances = kernels.geometry.distances(votes, votes, "hamming", job)
+        tree = link(np.sqrt(distances, out=distances), method, "precomputed", weights, job)
+    else:
+        tree = link(votes, method, "hamming", weights, job)
+    is_linked = np.zeros(len(groups), bool)
+    is_linked[distinct[chosen]] = True
+    return attach(tree, is_linked, groups[~is_linked]), len(votes)
+
+
+def _distinct_observations(runs: Integers) -> tuple[Integers, Integers]:
+    """The first of each set of observations that no run parts, rising, and each one's set."""
+    keys = np.zeros(runs.shape[1], np.int64)
+    bound = 1
+    for run in runs:
+        width = int(run.max()) + 1
+        if bound * width >= 2**63:
+            values, keys = np.unique(keys, return_inverse=True)
+            bound = len(values)
+        keys, bound = keys * width + run, bound * width
+    _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[groups]
+
+
+def _represent(
+    votes: Floats, groups: Integers, count: int, rng: np.random.Generator, job: Job
+) -> tuple[Integers, Integers]:
+    """`count` rows of `votes`, rising, and the position among them of the nearest to each row."""
+    # The least of these exponential variates are a draw by weight, without replacement.
+    lots = rng.exponential(1 / np.bincount(groups))
+    drawn = np.argsort(lots)[: max(1, int(_DRAWN_SHARE * count))]
+    hosts, misfit = _nearest_among(votes, drawn, job)
+    added = np.lexsort((lots, -misfit))[: count - len(drawn)]
+    if len(added):
+        other_hosts, other_misfit = _nearest_among(votes, added, job)
+        hosts = np.where(other_misfit < misfit, other_hosts, hosts)
+    chosen = np.sort(np.r_[drawn, added])
+    return chosen, np.searchsorted(chosen, hosts)
+
+
+def _nearest_among(votes: Floats, rows: Integers, job: Job) -> tuple[Integers, Integers]:
+    hosts = rows[kernels.linkage.nearest_rows(votes[rows], votes, "hamming", job)]
+    return hosts, np.count_nonzero(votes != votes[hosts], axis=1)
+
+
+def order_ties(tree: Floats, X: Rows, method: str, job: Job) -> None:
+    """Reorder the merges at height 1, between clusters that every run parts, by Ward linkage.
+
+    The runs say nothing of them, and would leave the cut to chance.
+    """
+    n_rows = len(tree) + 1
+    n_parts = np.count_nonzero(tree[:, 2] == 1) + 1
+    if n_parts < 3 or method in WITH_CENTRES:
+        return
+    require_memory(
+        8 * n_parts * X.shape[1], f"Averaging {n_parts:,} clusters", "Use linkage='single'."
+    )
+    first = n_rows - n_parts
+    parts = cut_tree(tree, n_parts)
+    sizes = np.bincount(parts)
+    members = sp.csr_array((1 / sizes[parts], (parts, np.arange(n_rows))))
+    means = densified(members @ X)
+    top = link(np.ascontiguousarray(means), "ward", "euclidean", sizes.astype(np.float64), job)
+    # Descend from the top node of each part to any of its rows, to learn which part it is.
+    nodes = np.r_[np.zeros(n_parts, np.intp), n_rows + np.arange(first, n_rows - 1)]
+    roots = tree[first:, :2].astype(np.intp).ravel()
+    roots = roots[roots < n_rows + first]
+    leaves = roots.copy()
+    while (is_merge := leaves >= n_rows).any():
+        leaves[is_merge] = tree[leaves[is_merge] - n_rows, 0]
+    nodes[parts[leaves]] = roots
+    tree[first:, :2] = np.sort(nodes[top[:, :2].astype(np.intp)], axis=1)
+    kernels.linkage.count_members(tree)
+
+
+def stability(runs: Integers, labels: Integers) -> Floats:
+    """The share of an observation's companions in a run that share its label, averaged over runs.
+
+    Runs that leave it alone do not count. If all do, it is 1 for a cluster of one, and else 0.
+    """
+    n_clusters = int(labels.max()) + 1
+    shares, counted = np.zeros((2, len(labels)))
+    for run in runs:
+        cells = run * np.int64(n_clusters) + labels
+        if (int(run.max()) + 1) * n_clusters > 4 * len(labels):
+            cells = np.unique(cells, return_inverse=True)[1]
+        companions = np.bincount(run)[run] - 1
+        shares += (np.bincount(cells)[cells] - 1) / np.maximum(companions, 1)
+        counted += companions > 0
+    is_alone = np.bincount(labels)[labels] == 1
+    result: Floats = np.divide(shares, counted, out=is_alone.astype(float), where=counted > 0)
+    return result

@@ -1,0 +1,1 @@
+"""The isolation forest, and k-means behind it."""

@@ -1,0 +1,177 @@
+"""The isolation forest."""
+
+import math
+import warnings
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from covey._base import OutlierDetector, all_or_nothing
+from covey._isolation.cutoff import PROBE_ROWS, clean_cutoff
+from covey._isolation.sampling import Population
+from covey._isolation.table import LocalTable
+from covey._isolation.trees import SAMPLE_SIZE, TREES, grow_trees
+from covey._memory import require_memory
+from covey._native import kernels
+from covey._parameters import check_integer, check_number, draw_seed, is_auto
+from covey._runtime import Job
+from covey._typing import Data, Floats, Integers, RandomState, Rows
+from covey._validation import check_fit_rows, check_new_rows, check_weights
+
+# A given contamination is read from enough rows to hold this many outliers, which fixes the share
+# flagged to about 3% of itself, and from no fewer rows than score in a few milliseconds.
+_QUANTILE_OUTLIERS = 1000
+_QUANTILE_ROWS = 2**16
+
+
+class IsolationForest(OutlierDetector):
+    """Find outliers by how few random splits part them from the other rows.
+
+    Takes dense or sparse rows, in any units. An empty cell (NaN) follows the majority at each
+    split, so it is no sign of an outlier.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    max_samples : "auto", int or float, default="auto"
+        The rows that each tree is grown on: a count or a share. "auto" is 256 at most.
+    contamination : "auto" or float, default="auto"
+        The share of the training rows, in (0, 0.5], that `predict` calls outliers. "auto" calls a
+        row an outlier if it scores higher than about 99% of clean data of that dimension would.
+    max_features : int or float, default=1.0
+        The features that each tree may split on: a count or a share.
+    n_jobs : int, default=-1
+        Threads; -1 is every usable core. The results do not depend on it.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the samples and the splits.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    offset_ : float
+        The `score_samples` below which a row is an outlier.
+    max_samples_ : int
+        The rows that each tree was grown on.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only after fitting a data frame.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from covey import IsolationForest
+    >>> X = np.random.default_rng(0).standard_normal((1000, 3))
+    >>> forest = IsolationForest(random_state=0).fit(X)
+    >>> forest.predict([[0, 0, 0], [4, 4, 4]])
+    array([ 1, -1])
+    >>> forest.explain([[0, 4, 0]]).argmax(axis=1)
+    array([1])
+    """
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = TREES,
+        max_samples: str | float = "auto",
+        contamination: str | float = "auto",
+        max_features: float = 1.0,
+        n_jobs: int | None = -1,
+        random_state: RandomState = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.contamination = contamination
+        self.max_features = max_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
+        """Grow the trees. They draw rows in proportion to `sample_weight`; `y` is ignored."""
+        job = self._job()
+        rows = check_fit_rows(self, X, job, sparse=True, allow_nan=True)
+        table = LocalTable(rows, check_weights(sample_weight, rows.shape[0]), job)
+        return self._grow(table, self._sample_size(table.n_rows), draw_seed(self.random_state))
+
+    def score_samples(self, X: Data) -> Floats:
+        """Minus each row's anomaly score: near -1 for an outlier, and -0.5 or above if ordinary."""
+        job = self._job()
+        rows = check_new_rows(self, X, job, sparse=True, allow_nan=True)
+        return kernels.forest.score(rows, *self._trees, job)
+
+    def decision_function(self, X: Data) -> Floats:
+        """`score_samples` less `offset_`, which is negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Data) -> Integers:
+        """-1 for each outlier and 1 for each other row."""
+        return np.where(self.score_samples(X) < self.offset_, -1, 1)
+
+    def explain(self, X: Data) -> Floats:
+        """Each feature's share of each row's anomaly.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            How much the splits on each feature shortened the row's paths, as shares that sum to 1.
+            They are equal where no feature shortened them.
+        """
+        job = self._job()
+        rows = check_new_rows(self, X, job, sparse=True, allow_nan=True)
+        require_memory(8 * math.prod(rows.shape), "explain", "Pass only the rows of interest.")
+        return kernels.forest.explain(rows, *self._trees, job)
+
+    def _grow(self, table: LocalTable, sample_size: int, seed: int) -> Self:
+        rows, weights, job = table.rows, table.weights, table.job
+        n_trees = check_integer("n_estimators", self.n_estimators)
+        max_features = _count("max_features", self.max_features, rows.shape[1], rows.shape[1])
+        population, enough = Population.of(rows.shape[0], weights), self._rows_for_offset()
+        self.max_samples_ = sample_size
+        self._trees = grow_trees(rows, population, n_trees, sample_size, max_features, seed, job)
+        whole = population.size <= enough
+        probe = population.everyone() if whole else population.sample(enough, seed)
+        even = not whole or population.cumulative_weights is None
+        shares = None if weights is None or even else weights[probe] / weights.max()
+        self.offset_ = self._offset(rows[probe], shares, job)
+        return self
+
+    def _sample_size(self, n_rows: int) -> int:
+        if is_auto(self.max_samples):
+            return min(SAMPLE_SIZE, n_rows)
+        size = _count("max_samples", self.max_samples, n_rows, 2**30 - 1)
+        if size > n_rows:
+            warnings.warn(f"max_samples={size}, but there are only {n_rows} rows", stacklevel=4)
+        return min(size, n_rows)
+
+    def _rows_for_offset(self) -> int:
+        if is_auto(self.contamination):
+            return PROBE_ROWS
+        share = check_number("contamination", self.contamination, 0, 0.5, above=True)
+        return int(min(max(_QUANTILE_ROWS, _QUANTILE_OUTLIERS / share), 2**62))
+
+    def _offset(self, rows: Rows, weights: Floats | None, job: Job) -> float:
+        if is_auto(self.contamination):
+            return -clean_cutoff(self._trees, rows, job)
+        scores = kernels.forest.score(rows, *self._trees, job)
+        share = float(self.contamination)
+        if weights is None:
+            return float(np.quantile(scores, share))
+        return float(np.quantile(scores, share, weights=weights, method="inverted_cdf"))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def _count(name: str, value: Any, total: int, most: int) -> int:
+    """An integer is a count, and any other number a share of `total`."""
+    if isinstance(value, Integral):
+        return check_integer(name, value, 1, most)
+    return max(1, int(total * check_number(name, value, 0, 1, above=True)))

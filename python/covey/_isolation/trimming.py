@@ -1,0 +1,161 @@
+"""Choose how much to filter before k-means, and so which rows are outliers.
+
+Each filter ratio gives a candidate: k-means on the rows that it keeps, then a limit for each
+cluster from that cluster's own spread. The candidate that describes all rows most briefly wins.
+"""
+
+import itertools
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from covey._centroids.centres import nearest_centre
+from covey._centroids.lloyd import kmeans
+from covey._centroids.seeding import Init
+from covey._isolation.spreads import CLEAR_ROWS, CLEAR_SHARE, Candidate, Judge
+from covey._neighbours import nearest_neighbours
+from covey._rows import largest_magnitude, stored_values
+from covey._runtime import Job
+from covey._scaling import rescaled, safe_scale
+from covey._typing import Booleans, Floats, Integers, Rows
+
+_RATIOS = (0, 0.2, 0.35, 0.5, 0.65, 0.8)
+_CENTRAL_SHARE = 0.8
+# A ratio that keeps less of the rows than this has cut into the clusters.
+_LEAST_KEPT = 0.45
+# Candidates need only settle enough to be told apart.
+_ITERATIONS = 20
+# Outliers whose neighbours are at most this many times as far as the nearest are tried as a
+# cluster, up to so many times.
+_CLUMP_SPREAD, _READMISSIONS = 2.0, 4
+# Rows with more copies than chance gives reveal a grid, and so many of them reveal its step.
+_CHANCE_COPIES, _GRID_ROWS = 3, 256
+# Values this many times the size of ordinary ones are clipped, so that one scale serves both.
+_REACH = 2.0**40
+
+
+def filter_threshold(lowest: float, highest: float, ratio: float) -> float:
+    """The paper's rule: rows that score above this are set aside."""
+    return max(lowest, highest - (highest - lowest) * ratio)
+
+
+class Units(NamedTuple):
+    """Brings ordinary rows to a size that can be squared, however extreme the outliers are."""
+
+    bound: float
+    scale: float
+
+    def apply(self, X: Rows, job: Job) -> Rows:
+        if largest_magnitude(X, job) > self.bound:
+            X = X.copy()
+            values = stored_values(X)
+            values.clip(-self.bound, self.bound, out=values)
+        return rescaled(X, self.scale)
+
+
+class Limits(NamedTuple):
+    """Centres, and the greatest squared distance of a member from each, both in `units`."""
+
+    units: Units
+    centres: Floats
+    squares: Floats
+
+    def start(self) -> Floats:
+        centres: Floats = rescaled(self.centres, 1 / self.units.scale)
+        return centres
+
+    def outliers(self, X: Rows, job: Job) -> Booleans:
+        labels, squares = nearest_centre(self.units.apply(X, job), self.centres, job)
+        return squares > self.squares[labels]
+
+
+def choose_limits(
+    X: Rows, scores: Floats, n_clusters: int, init: Init, n_init: int, seed: int, job: Job
+) -> Limits:
+    """`X` is a sample of the rows, and `scores` are its anomaly scores."""
+    loud, job = job, job.quiet()
+    ordinary = X[np.flatnonzero(scores <= np.median(scores))]
+    units = _units(ordinary, X, job)
+    X, init = units.apply(X, job), init if isinstance(init, str) else units.apply(init, job)
+    middle = kmeans(units.apply(ordinary, job), 1, job, max_iter=1).centres
+    from_middle = nearest_centre(X, middle, job)[1]
+    rows, repeated = _thin_copies(from_middle * scores, n_clusters)
+    step = _least_distance(X[repeated], job)
+    X, scores, from_middle = X[rows], scores[rows], from_middle[rows]
+    judge = Judge(X, from_middle, step, job)
+    seeds = (number % 2**63 for number in itertools.count(seed))
+    cluster = partial(kmeans, n_clusters=n_clusters, job=job, max_iter=_ITERATIONS)
+
+    def attempt(kept: Booleans, runs: int, weights: Floats | None = None) -> Candidate:
+        rows = X[np.flatnonzero(kept)]
+        found = cluster(rows, weights=weights, init=init, n_init=runs, seed=next(seeds))
+        first = judge.trim(found.centres, kept)
+        # A centre on a lone row is freed, and Lloyd's iteration finds it other rows.
+        sizes = np.bincount(first.labels[first.kept], minlength=n_clusters)
+        members = first.kept & (sizes[first.labels] > 1)
+        if np.count_nonzero(members) < 2 * n_clusters:
+            members = first.kept
+        if weights is None and np.array_equal(members, kept):
+            return first
+        return judge.trim(cluster(X[np.flatnonzero(members)], init=found.centres).centres, members)
+
+    filters = _filters(scores, from_middle, n_clusters)
+    candidates = [attempt(kept, 1) for kept in loud.track(filters, "trying filters", len(filters))]
+    cost = partial(judge.cost, dimension=float(np.median([c.dimension for c in candidates])))
+    best = min(candidates, key=cost)
+    # The forest may have taken a small cluster for outliers, under every ratio that caught those.
+    for _ in range(_READMISSIONS):
+        if np.count_nonzero(~best.kept) < CLEAR_ROWS:
+            break
+        clump = _densest(X, ~best.kept, job)
+        kept = best.kept | clump
+        # Counting for a good part of a cluster, the clump is likely to be seeded.
+        weight = max(1, CLEAR_SHARE * len(kept) / n_clusters / np.count_nonzero(clump))
+        rival = attempt(kept, n_init, np.where(clump[kept], weight, 1.0))
+        if cost(rival) >= cost(best):
+            break
+        best = rival
+    # With the outliers known, fresh starts need only find a good optimum.
+    best = min(best, attempt(best.kept, n_init), key=cost)
+    return Limits(units, best.centres, best.limits)
+
+
+def _thin_copies(fingerprints: Floats, n_clusters: int) -> tuple[Integers, Integers]:
+    """The rows to go on with, and one copy each of some that are repeated.
+
+    Copies have no spread. If fewer values than clusters held most rows, as zeros often do, all
+    other rows would seem outliers; so none keeps more copies than the n_clusters-th commonest has.
+    """
+    order = np.argsort(fingerprints, kind="stable")
+    _, starts, copies = np.unique(fingerprints[order], return_index=True, return_counts=True)
+    most = np.sort(copies)[-n_clusters] if len(copies) >= n_clusters else len(order)
+    places = np.arange(len(order)) - np.repeat(starts, copies)
+    return np.sort(order[places < most]), order[starts[copies > _CHANCE_COPIES]][:_GRID_ROWS]
+
+
+def _least_distance(X: Rows, job: Job) -> float:
+    return math.sqrt(nearest_neighbours(X, 1, job)[1].min()) if X.shape[0] > 1 else 0.0
+
+
+def _filters(scores: Floats, from_middle: Floats, n_clusters: int) -> list[Booleans]:
+    masks = [scores <= filter_threshold(scores.min(), scores.max(), ratio) for ratio in _RATIOS]
+    # A tree that has not seen an outlier scores it as the rows at that edge, which may be many.
+    masks.append(from_middle <= np.quantile(from_middle, _CENTRAL_SHARE))
+    least = max(n_clusters, _LEAST_KEPT * len(scores))
+    return [kept for kept in masks if np.count_nonzero(kept) >= least]
+
+
+def _densest(X: Rows, among: Booleans, job: Job) -> Booleans:
+    squares = nearest_neighbours(X[np.flatnonzero(among)], CLEAR_ROWS - 1, job)[1][:, -1]
+    clump = among.copy()
+    clump[among] = squares <= _CLUMP_SPREAD**2 * squares.min()
+    return clump
+
+
+def _units(ordinary: Rows, X: Rows, job: Job) -> Units:
+    largest = largest_magnitude(ordinary, job)
+    if largest == 0:
+        return Units(math.inf, safe_scale(X, job))
+    return Units(_REACH * largest, safe_scale(ordinary, job))

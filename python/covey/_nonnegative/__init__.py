@@ -1,0 +1,1 @@
+"""Clusterers that learn a nonnegative graph or factor."""

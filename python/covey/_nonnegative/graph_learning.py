@@ -1,0 +1,112 @@
+"""Graphs of convex combinations, drawn towards k components by their own spectral embedding."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from covey._graph.eigen import leading_eigenpairs
+from covey._native import kernels
+from covey._runtime import Job
+from covey._simplex import convex_combinations
+from covey._typing import Floats, Sparse
+
+_EIGEN_TOLERANCE = 1e-3
+# Directions of a bipartite graph with a smaller singular value carry only rounding.
+_LEAST_SINGULAR_VALUE = 1e-3
+
+
+class Weights(NamedTuple):
+    """The objective's weights; the first two in the kernel's units."""
+
+    alpha: float
+    beta: float
+    locality: float
+
+
+class Embedding(NamedTuple):
+    """Coordinates of the atoms, and the factors that turn a row's mean of them into its own."""
+
+    atoms: Floats
+    stretch: Floats
+
+    def of_rows(self, Z: Sparse, job: Job) -> Floats:
+        return kernels.linalg.sparse_product(Z, (self.atoms * self.stretch).astype(Z.dtype), job)
+
+
+class LearnedGraph(NamedTuple):
+    Z: Sparse
+    embedding: Embedding
+    n_iter: int
+    converged: bool
+
+
+def learn_graph(
+    gram: Floats,
+    products: Floats,
+    is_bipartite: bool,
+    Z: Sparse,
+    graph: Sparse,
+    n_clusters: int,
+    weights: Weights,
+    max_iter: int,
+    tol: float,
+    job: Job,
+) -> LearnedGraph:
+    """Alternate the combinations Z with the embedding of their graph, first that of `graph`."""
+    quiet = job.quiet()
+    embedding = _embed(graph, is_bipartite, n_clusters, quiet)
+    for iteration in job.track(range(1, max_iter + 1), "graph", max_iter):
+        places = embedding.of_rows(Z, quiet) if is_bipartite else embedding.atoms, embedding.atoms
+        previous, Z = Z, combine(gram, products, is_bipartite, weights, quiet, places, Z)
+        embedding = _embed(between_atoms(Z, is_bipartite, quiet), is_bipartite, n_clusters, quiet)
+        if np.square((Z - previous).data).sum() <= tol**2 * np.square(Z.data).sum():
+            return LearnedGraph(Z, embedding, iteration, True)
+    return LearnedGraph(Z, embedding, max_iter, False)
+
+
+def combine(
+    gram: Floats,
+    products: Floats,
+    is_bipartite: bool,
+    weights: Weights,
+    job: Job,
+    places: tuple[Floats, Floats] | None = None,
+    start: Sparse | None = None,
+) -> Sparse:
+    """The best Z. Given the rows' and atoms' places, an edge costs beta / 2 its squared length."""
+    pull = None
+    if places is not None:
+        rows, atoms = places
+        pull = (
+            np.column_stack([rows, np.ones(len(rows), rows.dtype)]),
+            weights.beta / 2 * np.column_stack([atoms, np.square(atoms).sum(axis=1) / -2]),
+        )
+    return convex_combinations(
+        gram,
+        weights.alpha,
+        job,
+        products=products,
+        skip_own=not is_bipartite,
+        locality=weights.locality,
+        pull=pull,
+        start=start,
+    )
+
+
+def between_atoms(Z: Sparse, is_bipartite: bool, job: Job) -> Sparse:
+    """The atoms' graph. Normalised, ZᵀZ has the bipartite graph's singular vectors as its own."""
+    if is_bipartite:
+        return sp.csr_array(Z.T @ Z).sorted_indices()
+    return kernels.linalg.symmetric_part(Z, job)
+
+
+def _embed(graph: Sparse, is_bipartite: bool, n_clusters: int, job: Job) -> Embedding:
+    """D^-½ times the leading eigenvectors, scaled to rows of mean squared length 1."""
+    values, vectors = leading_eigenpairs(graph, n_clusters, job, tolerance=_EIGEN_TOLERANCE)
+    degrees = graph.sum(axis=1, dtype=np.float64)
+    vectors *= math.sqrt(degrees.sum() / n_clusters)
+    vectors /= np.sqrt(np.where(degrees > 0, degrees, 1))[:, None]
+    stretch = np.maximum(values, _LEAST_SINGULAR_VALUE**2) ** -0.5
+    return Embedding(vectors, stretch if is_bipartite else np.ones(n_clusters))

@@ -1,0 +1,148 @@
+"""Symmetric nonnegative matrix factorisation of an affinity."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from covey._base import all_or_nothing
+from covey._graph.affinity import build_graph
+from covey._graph.clusterer import GraphClusterer
+from covey._graph.eigen import submatrix
+from covey._native import kernels
+from covey._nonnegative.memberships import (
+    check_init,
+    random_start,
+    spectral_start,
+    strongest_memberships,
+    warn_unless_converged,
+)
+from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed
+from covey._runtime import Job
+from covey._typing import Data, Floats, RandomState, Rows
+from covey._validation import check_fit_rows
+
+
+class SymmetricNMF(GraphClusterer):
+    """Soft graph clustering: the nonnegative H for which ``H @ H.T`` is nearest to the affinity.
+
+    The affinity W is first normalised by its degrees, to ``D**-0.5 @ W @ D**-0.5``. A row's label
+    is its largest entry of H.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of columns of H.
+    affinity : {"auto", "nearest_neighbors", "rbf", "precomputed"}, default="auto"
+        As in `SpectralClustering`. A precomputed affinity may be dense or sparse. It is averaged
+        with its transpose, and its diagonal is ignored.
+    n_neighbors : int, optional
+        Neighbours of each row in a neighbour graph.
+    gamma : float, optional
+        The rate of the "rbf" affinity. The default follows the data's units.
+    init : {"spectral", "random"} or array of shape (n_samples, n_clusters), default="spectral"
+        Where H starts. Zeros in an array stay zero.
+    max_iter : int, default=1000
+        The most multiplicative updates.
+    tol : float, default=1e-3
+        Stop once an update changes H by less than this share of its norm.
+    random_state : int, Generator or RandomState, optional
+        Seeds the start.
+    n_jobs : int, default=-1
+        Threads; -1 is every usable core. The result does not depend on it.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+    membership_ : ndarray of shape (n_samples, n_clusters)
+        H. Divide by its row sums for shares.
+    affinity_matrix_ : ndarray or sparse array of shape (n_samples, n_samples)
+        W, before it is normalised.
+    objective_history_ : ndarray of shape (n_iter_ + 1,)
+        The squared Frobenius error at the start and after each update.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from covey import SymmetricNMF, metrics
+    >>> X, y = make_moons(300, noise=0.05, random_state=0)
+    >>> model = SymmetricNMF(n_clusters=2, random_state=0).fit(X)
+    >>> metrics.accuracy(y, model.labels_), model.membership_.shape
+    (1.0, (300, 2))
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        affinity: str = "auto",
+        n_neighbors: int | None = None,
+        gamma: float | None = None,
+        init: Any = "spectral",
+        max_iter: int = 1000,
+        tol: float = 1e-3,
+        random_state: RandomState = None,
+        n_jobs: int | None = -1,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.affinity = affinity
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Data, y: Any = None) -> Self:
+        """Factorise the affinity of X's rows, or X itself if precomputed. `y` is ignored."""
+        job = self._job()
+        X = check_fit_rows(self, X, job, sparse=True)
+        k = check_n_clusters(self.n_clusters, X.shape[0])
+        init = check_init(self.init, (X.shape[0], k), job)
+        max_iter, tol = check_integer("max_iter", self.max_iter), check_number("tol", self.tol)
+        seed = draw_seed(self.random_state)
+        graph = build_graph(
+            X, self.affinity, k, job, n_neighbors=self.n_neighbors, gamma=self.gamma
+        )
+
+        n_nodes = graph.weights.shape[0]
+        columns = min(k, n_nodes)
+        if not isinstance(init, str):
+            firsts = np.unique(graph.per_row(np.arange(n_nodes)), return_index=True)[1]
+            start = init[firsts, :columns]
+        elif init == "spectral":
+            start = spectral_start(graph.weights, columns, seed, job)
+        else:
+            start = random_start(n_nodes, columns, np.random.default_rng(seed))
+        factor, self.objective_history_, converged = _factorise(
+            graph.weights, start, max_iter, tol, job
+        )
+        warn_unless_converged(converged, max_iter, tol)
+
+        self.n_iter_ = len(self.objective_history_) - 1
+        self.affinity_matrix_ = graph.between_rows()
+        self.membership_ = np.pad(graph.per_row(factor), [(0, 0), (0, k - columns)])
+        self._keep_labels(X, graph.per_row(strongest_memberships(factor)), job)
+        return self
+
+
+def _factorise(
+    W: Rows, start: Floats, max_iter: int, tol: float, job: Job
+) -> tuple[Floats, Floats, bool]:
+    degrees, _, order = kernels.linalg.components(W, job)
+    if sp.issparse(W):
+        W = submatrix(W, order)  # in this order, a row's neighbours are still in cache
+    else:
+        order = np.arange(len(order))
+    factor, history, converged = kernels.symnmf.factorise(
+        W, degrees[order], start[order].astype(W.dtype, order="C"), max_iter, tol, job
+    )
+    factor[order] = factor.copy()
+    return factor, history, converged

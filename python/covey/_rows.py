@@ -1,0 +1,29 @@
+"""What is asked of rows in the same way whether they are dense or sparse."""
+
+import numpy as np
+
+from covey._native import kernels
+from covey._runtime import Job
+from covey._typing import Floats, Rows
+
+
+def densified(X: Rows) -> Floats:
+    dense: Floats = X if isinstance(X, np.ndarray) else X.toarray()
+    return dense
+
+
+def stored_values(X: Rows) -> Floats:
+    values: Floats = X.ravel() if isinstance(X, np.ndarray) else X.data
+    return values
+
+
+def largest_magnitude(X: Rows, job: Job) -> float:
+    """NaN if there is one, else infinity if there is one."""
+    return kernels.base.largest_magnitude(stored_values(X), job)
+
+
+def squared_lengths(X: Rows) -> Floats:
+    """Of each row, in float64."""
+    if isinstance(X, np.ndarray):
+        return np.asarray(np.einsum("ij,ij->i", X, X, dtype=np.float64))
+    return np.asarray(X.astype(np.float64).power(2).sum(axis=1))

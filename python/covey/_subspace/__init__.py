@@ -1,0 +1,1 @@
+"""Self-representation and subspace clustering."""

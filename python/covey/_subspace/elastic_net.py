@@ -1,0 +1,188 @@
+"""SSC, LSR and their mix: the closed form, and what the two iterative kernels need."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from covey._memory import require_memory
+from covey._native import kernels
+from covey._runtime import serial_blas
+from covey._subspace.dictionary import LESS_MEMORY, Dictionary, require_squares
+from covey._typing import Floats, Integers, Rows
+
+# Per row, ADMM takes about this many times n × rank operations of the kind that the working-set
+# solver takes support³ of.
+_ADMM_COST = 90
+# With more than one feature to this many rows, looking inner products up beats computing them.
+_ROWS_PER_FEATURE = 16
+# ADMM's relative residual must be this share of `tol` for the objective to be within about `tol`.
+RESIDUAL_PER_TOL = 0.1
+# The typical error of an inner product of unit rows that are rounded to 16 bits a feature.
+_CODE_ROUNDING = 1e-5
+# Products of rows with squared lengths below this would underflow in float32.
+_TINY = 1e-20
+# LSR divides by diag(M), and so magnifies rounding: below this, float32 will not do.
+_LEAST_SINGLE_DIAGONAL = 0.01
+_BLOCK_ENTRIES = 2**18
+
+
+class Settings(NamedTuple):
+    fidelity: float
+    l1_ratio: float
+    tol: float
+    max_iter: int
+
+
+class Solution(NamedTuple):
+    coefficients: Rows
+    n_iter: int = 1
+    unconverged: int = 0
+    """The number of rows that `max_iter` stopped."""
+
+
+def least_squares(dictionary: Dictionary, fidelity: float) -> Solution:
+    """LSR. With M = (I + λK)⁻¹, restricted to sums of zero if affine, C is I − M / diag(M)."""
+    require_squares(2, dictionary.size, np.float64)
+    weight = fidelity / dictionary.unit
+    is_square = dictionary.width >= dictionary.size and "spectrum" not in vars(dictionary)
+    if is_square and (M := _inverse(dictionary, 1 / weight)) is not None:
+        C = np.divide(M, -M.diagonal()[:, None], out=M)
+    else:
+        basis, eigenvalues = dictionary.constrained_spectrum()
+        # M = I − U diag(λΛ / (1 + λΛ)) Uᵀ. Its diagonal would cancel, so sum that by its parts.
+        squares, kept = np.square(basis), 1 / (1 + weight * eigenvalues)
+        outside = np.maximum(1 - squares.sum(axis=1), 0) if len(kept) < len(basis) else 0
+        diagonal = outside + np.einsum("ij,j->i", squares, kept)
+        left = basis / (1 + 1 / (weight * eigenvalues)) / diagonal[:, None]
+        dtype = dictionary.dtype if diagonal.min() > _LEAST_SINGLE_DIAGONAL else np.float64
+        C = dictionary.products(left.astype(dtype, copy=False), basis.astype(dtype, copy=False))
+    np.fill_diagonal(C, 0)
+    return Solution(C.astype(dictionary.dtype, copy=False))
+
+
+def _inverse(dictionary: Dictionary, ridge: float) -> Floats | None:
+    """A multiple of M by Cholesky, which beats a spectrum; None if rounding hides the ridge."""
+    n, trace = dictionary.size, dictionary.squared_lengths.sum()
+    if ridge < trace * np.finfo(dictionary.dtype if dictionary.is_gram else np.float64).eps:
+        return None
+    # Centring leaves the constant vector no eigenvalue. It is lent one, and then taken out.
+    lent = trace / n if dictionary.affine else 0
+    A = dictionary.gram(np.float64) + lent / n
+    A.flat[:: n + 1] += ridge
+    with serial_blas():
+        factor, failed = scipy.linalg.lapack.dpotrf(A.T, overwrite_a=True)
+        if failed:
+            return None
+        half = scipy.linalg.lapack.dpotri(factor, overwrite_c=True)[0]
+    M: Floats = np.add(half, half.T, order="C")
+    M.flat[:: n + 1] /= 2
+    if dictionary.affine:
+        M -= 1 / (n * (lent + ridge))
+    return M
+
+
+def local_least_squares(dictionary: Dictionary, atoms: Integers, fidelity: float) -> Solution:
+    """LSR of each row on its own few atoms, with λ raised by the share of atoms left out."""
+    n, count = atoms.shape
+    ridge = dictionary.unit / fidelity * count / n
+    values = np.empty(atoms.shape, dictionary.dtype)
+    step = max(1, _BLOCK_ENTRIES // (count * max(count, dictionary.width)))
+    for begin in range(0, n, step):
+        block = slice(begin, begin + step)
+        rows = dictionary.matrix[block, :, None].astype(np.float64)
+        near = dictionary.matrix[atoms[block]].astype(np.float64, copy=False)
+        if dictionary.affine:
+            near -= rows.mT
+        with serial_blas():
+            right = np.ones((len(near), count, 1)) if dictionary.affine else near @ rows
+            found = np.linalg.solve(near @ near.mT + ridge * np.eye(count), right)[..., 0]
+        values[block] = found / found.sum(axis=1, keepdims=True) if dictionary.affine else found
+    edges = values.ravel(), (np.repeat(np.arange(n), count), atoms.ravel())
+    return Solution(sp.csr_array(edges, (n, n)))
+
+
+def working_set(
+    dictionary: Dictionary, settings: Settings, *, may_decline: bool
+) -> Solution | None:
+    """The working-set solver. If it `may_decline`, None says that ADMM would be faster."""
+    n, width = dictionary.size, dictionary.width
+    weight = settings.fidelity / dictionary.unit
+    # The cheapest arithmetic serves whose error in the optimality conditions is within tolerance.
+    longest = dictionary.squared_lengths.max()
+    allowed = settings.tol * settings.l1_ratio / (weight * longest) if longest > _TINY else 0
+    rounding = 2 * float(np.finfo(np.float32).eps) * math.sqrt(1 if dictionary.is_gram else width)
+    dtype: Any = np.float32 if rounding <= allowed else np.float64
+    is_gram = dictionary.is_gram or width * _ROWS_PER_FEATURE >= n
+    if not is_gram:
+        matrix = dictionary.matrix.astype(dtype, copy=False)
+    elif not dictionary.is_gram and allowed >= _CODE_ROUNDING:
+        matrix = dictionary.coded_gram
+    else:
+        matrix = dictionary.gram(dtype)
+    found = kernels.subspace.working_set(
+        matrix,
+        is_gram,
+        dictionary.affine,
+        int(math.cbrt(_ADMM_COST * n * min(n, width))) if may_decline else n,
+        settings.l1_ratio,
+        weight,
+        settings.tol,
+        settings.max_iter,
+        dictionary.job,
+    )
+    return None if found is None else Solution(found[0].astype(dictionary.dtype), *found[1:])
+
+
+def admm(dictionary: Dictionary, settings: Settings, *, sparse_noise: bool) -> Solution:
+    if settings.l1_ratio == 0:
+        require_squares(4, dictionary.size, np.float64)
+    if sparse_noise:
+        basis, noise_weight, is_complement = _constraint_basis(dictionary, settings.fidelity)
+        eigenvalues = np.full(basis.shape[1], np.inf)
+    else:
+        basis, eigenvalues = dictionary.constrained_spectrum()
+        noise_weight, is_complement = 0.0, False
+    C, n_iter, unconverged = kernels.subspace.admm(
+        basis.astype(dictionary.dtype, order="C", copy=False),
+        eigenvalues / dictionary.unit,
+        dictionary.size,
+        noise_weight,
+        is_complement,
+        settings.l1_ratio,
+        settings.fidelity,
+        settings.tol * RESIDUAL_PER_TOL,
+        settings.max_iter,
+        dictionary.job,
+    )
+    if dictionary.affine:  # The sparse iterate meets the constraint only to the tolerance.
+        sums = C.sum(axis=1)
+        C.data /= np.repeat(np.where(sums > 0, sums, 1), np.diff(C.indptr))
+    return Solution(C.toarray() if settings.l1_ratio == 0 else C, n_iter, unconverged)
+
+
+def _constraint_basis(dictionary: Dictionary, fidelity: float) -> tuple[Floats, float, bool]:
+    """For X = CX + E: the smaller orthonormal basis, of the constraints or of what they leave free.
+
+    Each feature adds an atom for its noise. The atoms' length changes only how fast ADMM converges.
+    """
+    n, d = dictionary.size, dictionary.width
+    task = f"Sparse noise on {n:,} rows of {d:,} features"
+    require_memory(4 * 8 * (n + d) * min(n, d), task, LESS_MEMORY)
+    weight = fidelity / dictionary.mean_length(1)
+    atom_length = math.sqrt(math.sqrt(dictionary.unit) / weight)
+    rows = dictionary.matrix.astype(np.float64) / atom_length
+    is_complement = d > n
+    if is_complement:
+        moves = (np.eye(n) - 1 / n)[:, 1:] if dictionary.affine else np.eye(n)
+        # Centred rows sum to zero, so the 1 / n in a move adds no noise.
+        spanning = np.r_[moves, -rows[n - moves.shape[1] :].T]
+    else:
+        spanning = np.r_[rows, np.eye(d)]
+        if dictionary.affine:
+            spanning = np.column_stack([np.arange(n + d) < n, spanning])
+    with serial_blas():
+        basis = scipy.linalg.qr(spanning, mode="economic", check_finite=False)[0]
+    return basis, weight * atom_length, is_complement

@@ -1,0 +1,100 @@
+"""Assign a row to the cluster whose own rows represent it at the least cost.
+
+Rows are first whitened as LSR whitens them, which mutes what all clusters share. With Z a cluster's
+whitened rows, the least value of ‖z − Zᵀc‖² + ε‖c‖² is ‖z‖² − ‖Aᵀz‖², where A holds the cluster's
+principal axes, each times √(Λ / (Λ + ε)).
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from covey._graph.eigen import product
+from covey._kernel_matrix import Kernel, kernel_between
+from covey._runtime import Job
+from covey._scaling import rescaled
+from covey._subspace.dictionary import Dictionary
+from covey._subspace.representation import Model
+from covey._typing import Floats, Integers, Rows
+
+# Rows that the whitening is estimated from, and rows that describe one cluster. More of either
+# make a better model, and a slower one.
+_ANCHORS = 1000
+_ANCHORS_PER_CLUSTER = 10
+_ROWS_PER_CLUSTER = 500
+# The ridge ε is this quantile of the clusters' variances, which estimates the noise.
+_NOISE_QUANTILE = 0.25
+# A ridge below this share of the largest variance would only amplify rounding.
+_LEAST_RIDGE = 1e-9
+_BLOCK_ENTRIES = 2**20
+
+Members = dict[str, Any]
+"""Plain data, since it is part of an estimator's pickle."""
+
+
+def describe_clusters(X: Rows, labels: Integers, model: Model, job: Job) -> Members:
+    """What `cheapest_cluster` needs. Rows labelled -1 are left out."""
+    job, k = job.quiet(), int(labels.max()) + 1
+    order = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0))
+    members = _whitening(X, order[: max(_ANCHORS, _ANCHORS_PER_CLUSTER * k)], model, k, job)
+    groups = [order[labels[order] == cluster][:_ROWS_PER_CLUSTER] for cluster in range(k)]
+    whitened = _whiten(members, X[np.concatenate(groups)], job)
+    clusters = np.split(whitened, np.cumsum([len(rows) for rows in groups])[:-1])
+    spectra = [Dictionary(Z, False, False, job).spectrum for Z in clusters]
+    # Variances, unlike eigenvalues, do not make a large cluster cheaper.
+    variances = np.concatenate([s.eigenvalues / len(s.basis) for s in spectra])
+    variances = np.pad(variances, (0, sum(min(Z.shape) for Z in clusters) - len(variances)))
+    ridge = max(np.quantile(variances, _NOISE_QUANTILE), _LEAST_RIDGE * variances.max())
+    members["axes"] = [
+        product((basis / np.sqrt(eigenvalues + ridge * len(Z))).T.copy(), Z, job)
+        for Z, (basis, eigenvalues) in zip(clusters, spectra, strict=True)
+    ]
+    return members
+
+
+def cheapest_cluster(members: Members, X: Rows, job: Job) -> Integers:
+    labels = np.empty(X.shape[0], np.intp)
+    axes = np.concatenate(members["axes"])
+    ends = np.cumsum([len(part) for part in members["axes"]])
+    step = max(_ANCHORS, _BLOCK_ENTRIES // max(len(members["map"]), len(axes), 1))
+    starts = range(0, X.shape[0], step)
+    for begin in job.track(starts, "predict", len(starts)):
+        whitened = _whiten(members, X[begin : begin + step], job.quiet())
+        parts = np.split(product(axes, whitened.T, job.quiet()), ends[:-1])
+        labels[begin : begin + step] = np.argmax([np.einsum("ij,ij->j", p, p) for p in parts], 0)
+    return labels
+
+
+def _whitening(X: Rows, anchors: Integers, model: Model, k: int, job: Job) -> Members:
+    """An affine map from a row, or from its kernel with the anchors, to whitened coordinates."""
+    kernel = model.kernel
+    is_precomputed = kernel.name == "precomputed"
+    rows = X[anchors][:, anchors].copy() if is_precomputed else X[anchors].astype(np.float64)
+    basis, eigenvalues = model.dictionary(rows, job).spectrum
+    level = eigenvalues[min(k, len(eigenvalues) - 1)] if len(eigenvalues) else 0
+    weights: Floats = basis / np.sqrt(eigenvalues * (eigenvalues + level))
+    members: Members = {"kernel": tuple(kernel), "anchors": anchors if is_precomputed else rows}
+    if kernel.name == "linear" and not sp.issparse(X):
+        members["anchors"] = None
+        rows = rescaled(rows, kernel.scale)
+        columns = (rows - rows.mean(axis=0) if model.affine else rows).T.copy()
+        weights = product(columns, weights, job)
+    # The last coordinate is constant, which makes affine subspaces linear.
+    members["map"] = np.pad(weights, ((0, 0), (0, 1)))
+    members["offset"] = np.zeros(len(eigenvalues) + 1)
+    if model.affine:
+        members["offset"] = _whiten(members, X[anchors], job).mean(axis=0)
+        members["offset"][-1] = len(anchors) ** -0.5
+    return members
+
+
+def _whiten(members: Members, X: Rows, job: Job) -> Floats:
+    kernel, anchors = Kernel(*members["kernel"]), members["anchors"]
+    if anchors is None:
+        X = rescaled(X.astype(np.float64, copy=False), kernel.scale)
+    elif kernel.name == "precomputed":
+        X = np.ascontiguousarray(kernel_between(kernel, X[:, anchors], np.empty(0), job))
+    else:
+        X = kernel_between(kernel, X, anchors, job)
+    return np.asarray(product(X, members["map"], job) - members["offset"])
