@@ -1,6 +1,7 @@
 #include "bindings/support.hpp"
 #include "geometry/neighbours.hpp"
 #include "geometry/pairwise.hpp"
+#include "geometry/sparse_kernel.hpp"
 
 namespace covey {
 namespace {
@@ -14,6 +15,14 @@ py::tuple neighbours(Rows rows, Rows queries, Index count, bool skip_self, const
   auto found = run(
       job, [&](Team& team) { return nearest_neighbours(rows, queries, {count, skip_self}, team); });
   return py::make_tuple(std::move(found.indices), std::move(found.squared_distances));
+}
+
+template <class T>
+Matrix<T> kernel_of_sparse(CsrView<T> a, CsrView<T> b_transposed, bool is_gaussian, double gamma,
+                           const Job& job) {
+  require(a.cols == b_transposed.rows, "the sparse rows do not have the same features");
+  const auto rate = is_gaussian ? std::optional(gamma) : std::nullopt;
+  return run(job, [&](Team& team) { return sparse_kernel(a, b_transposed, rate, team); });
 }
 
 template <class T>
@@ -36,6 +45,7 @@ void bind(py::module_& module) {
     require_comparable(a, b);
     return run(job, [&](Team& team) { return gaussian_kernel(a, b, gamma, team); });
   });
+  module.def("sparse_kernel", kernel_of_sparse<T>);
   module.def("neighbours", neighbours<Rows>);
   module.def("neighbours", neighbours<CsrView<T>>);
 }

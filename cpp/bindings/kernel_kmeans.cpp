@@ -1,7 +1,6 @@
 #include "kernel_kmeans/kernel_kmeans.hpp"
 
 #include "bindings/support.hpp"
-#include "kernel_kmeans/sparse_kernel.hpp"
 
 namespace covey {
 namespace {
@@ -21,21 +20,11 @@ py::tuple fit(MatrixView<const T> kernel, std::span<const std::int32_t> start, I
                         std::move(best.squared_norms), best.objective, best.iterations);
 }
 
-template <class T>
-Matrix<T> kernel_of_sparse(CsrView<T> a, CsrView<T> b_transposed, bool is_gaussian, double gamma,
-                           const Job& job) {
-  require(a.cols == b_transposed.rows, "the sparse rows do not have the same features");
-  const auto rate = is_gaussian ? std::optional(gamma) : std::nullopt;
-  return run(job, [&](Team& team) { return sparse_kernel(a, b_transposed, rate, team); });
-}
-
 }  // namespace
 
 void bind_kernel_kmeans(py::module_ module) {
   module.def("fit", fit<double>);
   module.def("fit", fit<float>);
-  module.def("sparse_kernel", kernel_of_sparse<double>);
-  module.def("sparse_kernel", kernel_of_sparse<float>);
 }
 
 }  // namespace covey

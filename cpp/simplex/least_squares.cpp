@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "linalg/combine_rows.hpp"
 #include "simplex/active_set.hpp"
 #include "simplex/projected_gradient.hpp"
 
@@ -22,32 +23,6 @@ constexpr double kWideSlack = std::is_same_v<T, float> ? 10 : 1e5;
 constexpr Index kLeastCandidates = 16;
 // Only rounding could make a row cycle, and this many passes end that.
 constexpr int kMostPasses = 1000;
-
-// out = base_weight * base + Σ_t weight(t) row(t), with the sums in registers.
-template <class T, class Weight, class Row>
-void combine(const T* base, T base_weight, Index terms, Weight weight, Row row, Index width,
-             T* out) {
-  constexpr int kLanes = simd::kLanes<T>, kVectors = 8;
-  Index j = 0;
-  for (; j + kVectors * kLanes <= width; j += kVectors * kLanes) {
-    simd::Vec<T> sums[kVectors];
-    COVEY_UNROLL
-    for (int v = 0; v < kVectors; ++v) sums[v] = base_weight * simd::load(base + j + v * kLanes);
-    for (Index t = 0; t < terms; ++t) {
-      const T factor = weight(t);
-      const T* source = row(t) + j;
-      COVEY_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v] += factor * simd::load(source + v * kLanes);
-    }
-    COVEY_UNROLL
-    for (int v = 0; v < kVectors; ++v) simd::store(out + j + v * kLanes, sums[v]);
-  }
-  for (; j < width; j += kLanes) {
-    auto sum = base_weight * simd::load_first(base + j, width - j);
-    for (Index t = 0; t < terms; ++t) sum += weight(t) * simd::load_first(row(t) + j, width - j);
-    simd::store_first(out + j, width - j, sum);
-  }
-}
 
 template <class T>
 class RowSolver {
@@ -83,7 +58,7 @@ class RowSolver {
   static constexpr double kWideCost = 0.2;
 
   void fill_linear(Index i, T* linear) const {
-    combine(
+    combine_rows(
         problem_.products.row(i), T(problem_.product_weight), problem_.row_factors.cols,
         [&](Index t) { return problem_.row_factors(i, t); },
         [&](Index t) { return problem_.atom_factors.row(t); }, atoms_, linear);
@@ -163,7 +138,7 @@ class RowSolver {
 
   // One pass over all atoms, which leaves the candidates in entries_.
   void scan_atoms() {
-    combine(
+    combine_rows(
         linear_.data(), T(-1), set_.size(), [&](Index p) { return T(set_.weight(p)); },
         [&](Index p) { return problem_.gram.row(set_.atom(p)); }, atoms_, gradient_.data());
     // A float32 gradient is coarser than the updates that it would correct.

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "subspace/combine.hpp"
+#include "linalg/combine_rows.hpp"
 
 namespace covey::subspace {
 namespace {
@@ -28,6 +28,17 @@ COVEY_INLINE std::pair<Index, double> largest(Index count, Value&& value) {
   const double top = simd::reduce_max(best);
   const double first = simd::reduce_min(best == top ? where : simd::broadcast(kInfinity));
   return {static_cast<Index>(first), top};
+}
+
+// matrix += factor v vᵀ
+void add_outer_product(double* matrix, Index stride, Index rows, Index width, double factor,
+                       const double* v) {
+  for (Index j = 0; j < width; j += simd::kLanes<double>) {
+    const auto scaled = factor * simd::load(v + j);
+    for (Index i = 0; i < rows; ++i) {
+      simd::store(matrix + i * stride + j, simd::load(matrix + i * stride + j) + v[i] * scaled);
+    }
+  }
 }
 
 }  // namespace
@@ -98,8 +109,8 @@ void ActiveSet::start_from(Index first, std::span<const double> start) {
     // The multiplier's own diagonal is zero, so it needs one atom before it.
     if (affine_ && slot == 0) add(size_, 0, 0, solve_for_column(size_));
   }
-  combine(
-      linear_.data(), -1.0, values_.data(), count_,
+  combine_rows(
+      linear_.data(), 1.0, count_, [this](Index slot) { return -values_[slot]; },
       [this](Index slot) { return column(atoms_[slot]); }, stride_, gradient_.data());
   restore_invariant();
 }
@@ -128,9 +139,9 @@ bool ActiveSet::enter(Index atom) {
     value += sign * step;
     move(sign * step);
     const double own_step = sign * step;
-    combine(
-        gradient_.data(), -1.0, &own_step, 1, [&](Index) { return column(atom); }, stride_,
-        gradient_.data());
+    combine_rows(
+        gradient_.data(), 1.0, 1, [=](Index) { return -own_step; },
+        [&](Index) { return column(atom); }, stride_, gradient_.data());
     if (full_step <= free_step) {
       add(atom, value, sign, pivot);
       return true;
@@ -179,9 +190,10 @@ double ActiveSet::solve_for_column(Index atom) {
 
 // The inverse, and with it the direction, is zero from the last slot to the end of its vector.
 void ActiveSet::apply_inverse() {
-  combine<double>(
-      nullptr, 1.0, right_side_.data(), count_, [this](Index slot) { return inverse_row(slot); },
-      round_up(count_ + 1, kLanes), direction_.data());
+  combine_rows<double>(
+      nullptr, 0, count_, [this](Index slot) { return right_side_[slot]; },
+      [this](Index slot) { return inverse_row(slot); }, round_up(count_ + 1, kLanes),
+      direction_.data());
 }
 
 // How far the coefficients can fall along sign × direction before one of them, `slot`, is zero.
@@ -199,8 +211,8 @@ void ActiveSet::move(double step) {
   for (Index slot = 0; slot < count_; slot += kLanes) {
     simd::store(&values_[slot], simd::load(&values_[slot]) - step * simd::load(&direction_[slot]));
   }
-  combine(
-      gradient_.data(), step, direction_.data(), count_,
+  combine_rows(
+      gradient_.data(), 1.0, count_, [&](Index slot) { return step * direction_[slot]; },
       [this](Index slot) { return column(atoms_[slot]); }, stride_, gradient_.data());
 }
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "linalg/combine_rows.hpp"
 #include "subspace/coded_rows.hpp"
-#include "subspace/combine.hpp"
 
 namespace covey::subspace {
 
@@ -30,16 +30,9 @@ struct Residual {
 
   // Writes the entries [begin, end) of the row minus the combination of its atoms.
   void evaluate(Index begin, Index end, T* out) const {
-    const Index whole = (end - begin) / simd::kLanes<T> * simd::kLanes<T>;
-    const auto row = [&](Index k) { return rows[k] + begin; };
-    combine<T>(nullptr, -1, weights.data(), std::ssize(rows), row, whole, out);
-    const Index rest = end - begin - whole;
-    if (rest == 0) return;
-    simd::Vec<T> sum{};
-    for (Index k = 0; k < std::ssize(rows); ++k) {
-      sum -= weights[k] * simd::load_first(row(k) + whole, rest);
-    }
-    simd::store_first(out + whole, rest, sum);
+    combine_rows<T>(
+        nullptr, 0, std::ssize(rows), [&](Index k) { return -weights[k]; },
+        [&](Index k) { return rows[k] + begin; }, end - begin, out);
   }
 
   std::vector<const T*> rows;

@@ -1,5 +1,5 @@
 from covey._runtime import Job
-from covey._typing import Floats, Integers, Rows
+from covey._typing import Floats, Integers, Rows, Sparse
 
 def distances(a: Floats, b: Floats, metric: str, job: Job, /) -> Floats: ...
 def inner_products(a: Floats, b: Floats, job: Job, /) -> Floats: ...
@@ -7,3 +7,6 @@ def gaussian_kernel(a: Floats, b: Floats, gamma: float, job: Job, /) -> Floats: 
 def neighbours(
     rows: Rows, queries: Rows, count: int, skip_self: bool, job: Job, /
 ) -> tuple[Integers, Floats]: ...
+def sparse_kernel(
+    a: Sparse, b_transposed: Sparse, is_gaussian: bool, gamma: float, job: Job, /
+) -> Floats: ...

@@ -1,5 +1,5 @@
 from covey._runtime import Job
-from covey._typing import Floats, Integers, Sparse
+from covey._typing import Floats, Integers
 
 def fit(
     kernel: Floats,
@@ -13,6 +13,3 @@ def fit(
     job: Job,
     /,
 ) -> tuple[Integers, Floats, Floats, float, int]: ...
-def sparse_kernel(
-    a: Sparse, b_transposed: Sparse, is_gaussian: bool, gamma: float, job: Job, /
-) -> Floats: ...

@@ -1,4 +1,4 @@
-#include "kernel_kmeans/sparse_kernel.hpp"
+#include "geometry/sparse_kernel.hpp"
 
 #include "base/simd_math.hpp"
 
