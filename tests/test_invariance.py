@@ -62,6 +62,24 @@ def test_units_in_float32(kind, scale):
     assert_same_result(kind, (X * scale).astype(np.float32))
 
 
+@pytest.mark.parametrize("kind", [kind for kind in CLUSTERERS if kind.__name__ not in NEEDS_ORIGIN])
+def test_close_groups_far_from_each_other(kind):
+    labels = np.repeat(range(4), 50)
+    noise = 0.2 * np.random.default_rng(0).standard_normal((200, 2))
+    rows = (np.array([-5e4, -5e4 + 4, 5e4, 5e4 + 4])[labels, None] + noise).astype(np.float32)
+    model = make(kind, n_clusters=4).fit(rows)
+    assert same_partition(model.labels_, labels)
+    np.testing.assert_array_equal(model.predict(rows), model.labels_)
+
+
+@every_clusterer
+def test_many_features(kind):
+    labels = np.repeat(range(5), 40)
+    centres = np.random.default_rng(1).standard_normal((5, 200))
+    rows = centres[labels] + 1.5 * np.random.default_rng(2).standard_normal((200, 200))
+    assert same_partition(make(kind, n_clusters=5, n_init=10).fit_predict(rows), labels)
+
+
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind.__name__ not in NEEDS_ORIGIN])
 @pytest.mark.parametrize(("offset", "precision"), [(1.8e9, np.float64), (5e4, np.float32)])
 def test_offset(kind, offset, precision):
