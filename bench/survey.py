@@ -102,7 +102,8 @@ def main() -> None:
             gaps.append((ratio, cells))
 
     def span(values: list[float]) -> str:
-        return f"{min(values):.1f}–{max(values):.1f}×" if values else "–"
+        ends = dict.fromkeys(f"{end(values):.1f}" for end in (min, max) if values)
+        return "–".join(ends) + "×" if ends else "–"
 
     variants = [*LAYOUTS, "one thread", "AVX2"]
     rows = ([call, *(span(found[v]) for v in variants)] for call, found in ratios.items())

@@ -262,3 +262,14 @@ def test_a_damaged_node_is_an_error(n, field, value):
 def test_path_lengths_fit_sixteen_bits(n):
     X = np.r_[np.zeros(n - min(n - 1, 14)), 1e20 ** np.arange(min(n - 1, 14))][:, None]
     assert fit(X, max_samples=n, n_estimators=3)._trees[0][:, LENGTH].max() < 2**16
+
+
+@pytest.mark.parametrize("contamination", ["auto", 0.1])
+def test_columns_grow_the_forest_that_rows_do(dtype, contamination):
+    X = np.random.default_rng(0).standard_normal((700, 5)).astype(dtype)
+    X[3, 1] = np.nan
+    by_row, by_column = (
+        IsolationForest(contamination=contamination, random_state=0).fit(rows)
+        for rows in (X, np.asfortranarray(X))
+    )
+    np.testing.assert_array_equal(by_column.decision_function(X), by_row.decision_function(X))

@@ -119,6 +119,16 @@ def test_row_silhouettes_match_scikit_learn(metric):
     np.testing.assert_allclose(found, peer.silhouette_samples(X, labels, metric=metric))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_silhouettes_of_sparse_rows(metric, dtype):
+    X = sp.random_array((300, 900), density=0.02, format="csr", dtype=dtype, rng=0)
+    labels = np.arange(300) % 7
+    expected = peer.silhouette_samples(X.toarray().astype(float), labels, metric=metric)
+    found = metrics.silhouette_samples(X, labels, metric=metric)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert metrics.silhouette(X[np.zeros(300, int)], labels, metric=metric) == 0
+
+
 @pytest.mark.parametrize("score", INTERNAL)
 def test_internal_scores_ignore_units_offset_format_and_threads(score):
     X, labels = blobs(1500, 3, 4, 3)

@@ -4,6 +4,22 @@
 
 #include "bindings/support.hpp"
 
+// A Fortran-ordered array of T.
+template <class T>
+struct pybind11::detail::type_caster<covey::forest::ColumnsView<T>> {
+  PYBIND11_TYPE_CASTER(covey::forest::ColumnsView<T>, const_name("numpy.ndarray"));
+
+  bool load(handle source, bool) {
+    const T* data;
+    const ssize_t* shape;
+    if (!isinstance<array>(source)) return false;
+    const object columns = source.attr("T");
+    if (!covey::borrow(columns, 2, data, shape)) return false;
+    value = {data, shape[1], shape[0]};
+    return true;
+  }
+};
+
 namespace covey {
 namespace {
 
@@ -40,7 +56,7 @@ Population checked_population(Index size, Indices rows, Doubles cumulative, Inde
 }
 
 template <class Rows>
-void bind(py::module_& module) {
+void bind_growing(py::module_& module) {
   module.def("grow", [](Rows X, Index size, Indices rows, Doubles cumulative, Index trees,
                         Index sample_size, Index max_features, std::uint64_t seed, const Job& job) {
     const Population population = checked_population(size, rows, cumulative, sample_size);
@@ -53,6 +69,11 @@ void bind(py::module_& module) {
     return py::make_tuple(std::move(grown.nodes), std::move(grown.thresholds),
                           std::move(grown.ranges), std::move(grown.starts));
   });
+}
+
+template <class Rows>
+void bind(py::module_& module) {
+  bind_growing<Rows>(module);
   module.def("score", [](Rows X, Nodes nodes, Doubles thresholds, Ranges ranges, Indices starts,
                          const Job& job) {
     const ForestView trees = checked_forest(nodes, thresholds, ranges, starts, X.cols);
@@ -78,6 +99,8 @@ void bind_forest(py::module_ module) {
   });
   bind<MatrixView<const double>>(module);
   bind<MatrixView<const float>>(module);
+  bind_growing<ColumnsView<double>>(module);
+  bind_growing<ColumnsView<float>>(module);
   bind<CsrView<double>>(module);
   bind<CsrView<float>>(module);
 }

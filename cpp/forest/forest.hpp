@@ -91,6 +91,14 @@ struct GrowOptions {
 
 // `Rows` is a MatrixView or a CsrView with sorted columns, of float or double.
 
+// A matrix stored by column, as a data frame is. Growing reads too few cells to repay a transpose.
+template <class T>
+struct ColumnsView {
+  const T* data;
+  Index rows, cols;
+};
+
+// This one also takes a ColumnsView.
 template <class Rows>
 Forest grow(Rows X, Population population, GrowOptions options, Team& team);
 

@@ -23,6 +23,11 @@ double cell(MatrixView<const T> X, Index row, Index feature) {
 }
 
 template <class T>
+double cell(ColumnsView<T> X, Index row, Index feature) {
+  return X.data[feature * X.rows + row];
+}
+
+template <class T>
 double cell(CsrView<T> X, Index row, Index feature) {
   const std::int32_t* end = X.columns + X.starts[row + 1];
   const std::int32_t* found = std::lower_bound(X.columns + X.starts[row], end, feature);
@@ -221,6 +226,8 @@ Forest grow(Rows X, Population population, GrowOptions options, Team& team) {
 
 template Forest grow(MatrixView<const float>, Population, GrowOptions, Team&);
 template Forest grow(MatrixView<const double>, Population, GrowOptions, Team&);
+template Forest grow(ColumnsView<float>, Population, GrowOptions, Team&);
+template Forest grow(ColumnsView<double>, Population, GrowOptions, Team&);
 template Forest grow(CsrView<float>, Population, GrowOptions, Team&);
 template Forest grow(CsrView<double>, Population, GrowOptions, Team&);
 

@@ -13,7 +13,7 @@ def densified(X: Rows) -> Floats:
 
 
 def stored_values(X: Rows) -> Floats:
-    values: Floats = X.ravel() if isinstance(X, np.ndarray) else X.data
+    values: Floats = X.ravel("K") if isinstance(X, np.ndarray) else X.data
     return values
 
 

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey._rows import largest_magnitude, stored_values
+from covey._rows import largest_magnitude
 from covey._runtime import Job
 from covey._typing import Data, Floats, Rows, Sparse
 
@@ -25,13 +25,15 @@ def check_rows(
     sparse: bool = False,
     allow_nan: bool = False,
     finite: bool = True,
+    any_order: bool = False,
     name: str = "X",
 ) -> Rows:
     """A finite, C-ordered float32 or float64 matrix; with `sparse`, a canonical CSR array too.
 
     `finite=False` saves the pass over the values, for a kernel that notices bad ones itself.
+    `any_order` saves the copy of a matrix that is stored by column.
     """
-    rows = X if _is_ready(X) else _convert(X, sparse, name)
+    rows = X if _is_ready(X) else _convert(X, sparse, any_order, name)
     if finite and not math.isfinite(largest_magnitude(rows, job)):
         _reject_non_finite(rows, getattr(X, "columns", None), allow_nan, name)
     return rows
@@ -93,7 +95,7 @@ def _is_ready(X: Data) -> bool:
     return X.dtype in _FLOATS and flags.c_contiguous and flags.aligned
 
 
-def _convert(X: Data, sparse: bool, name: str) -> Rows:
+def _convert(X: Data, sparse: bool, any_order: bool, name: str) -> Rows:
     if np.ma.is_masked(X):
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
     if hasattr(X, "columns"):
@@ -109,7 +111,9 @@ def _convert(X: Data, sparse: bool, name: str) -> Rows:
     if sp.issparse(X):
         return _canonical(X, name)
     dtype = X.dtype if X.dtype in _FLOATS else np.float64
-    return np.require(X, dtype, ["C", "ALIGNED", "ENSUREARRAY"])
+    return np.require(
+        X, dtype, ["F" if any_order and X.flags.fnc else "C", "ALIGNED", "ENSUREARRAY"]
+    )
 
 
 def check_structure(rows: Sparse, name: str) -> None:
@@ -158,7 +162,7 @@ def _frame_values(frame: Any, name: str) -> Data:
 
 
 def _reject_non_finite(rows: Rows, columns: Any, allow_nan: bool, name: str) -> None:
-    values = stored_values(rows)
+    values = rows.data if sp.issparse(rows) else rows.ravel()
     bad = np.isinf(values) if allow_nan else ~np.isfinite(values)
     if not bad.any():
         return

@@ -18,7 +18,7 @@ from covey._native import kernels
 from covey._parameters import check_integer, check_number, draw_seed, is_auto
 from covey._runtime import Job
 from covey._typing import Data, Floats, Integers, RandomState, Rows
-from covey._validation import check_fit_rows, check_new_rows, check_weights
+from covey._validation import check_fit_rows, check_new_rows, check_rows, check_weights
 
 # A given contamination is read from enough rows to hold this many outliers, which fixes the share
 # flagged to about 3% of itself, and from no fewer rows than score in a few milliseconds.
@@ -95,7 +95,7 @@ class IsolationForest(OutlierDetector):
     def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Grow the trees. They draw rows in proportion to `sample_weight`; `y` is ignored."""
         job = self._job()
-        rows = check_fit_rows(self, X, job, sparse=True, allow_nan=True)
+        rows = check_fit_rows(self, X, job, sparse=True, allow_nan=True, any_order=True)
         table = LocalTable(rows, check_weights(sample_weight, rows.shape[0]), job)
         return self._grow(table, self._sample_size(table.n_rows), draw_seed(self.random_state))
 
@@ -158,6 +158,7 @@ class IsolationForest(OutlierDetector):
     def _offset(self, rows: Rows, weights: Floats | None, job: Job) -> float:
         if is_auto(self.contamination):
             return -clean_cutoff(self._trees, rows, job)
+        rows = check_rows(rows, job, sparse=True, finite=False)
         scores = kernels.forest.score(rows, *self._trees, job)
         share = float(self.contamination)
         if weights is None:

@@ -1,6 +1,7 @@
 """Scores of a clustering from the data alone. None depends on the data's units."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,14 +11,20 @@ from covey._labels import number_clusters
 from covey._memory import require_memory
 from covey._native import kernels
 from covey._parameters import check_option
-from covey._rows import densified
+from covey._rows import densified, squared_lengths
 from covey._runtime import Job, make_job
-from covey._scaling import rescaled, safe_scale
-from covey._typing import Data, Floats, Integers, Rows
+from covey._scaling import rescaled, safe_scale, unit_rows
+from covey._typing import Data, Floats, Integers, Rows, Sparse
 from covey._validation import check_rows
 
 # Cells handled at a time, so that temporaries stay in cache.
 _BLOCK_CELLS = 2**16
+# Below this share of stored entries, sparse products beat tiles over a dense copy.
+_SPARSE_SHARE = 0.05
+_SPARSE_METRICS = ("euclidean", "l2", "sqeuclidean", "cosine")
+# Each block of sparse rows pays for a pass over all stored entries.
+_SPARSE_BLOCK_ROWS = 128
+_CANCELLATION = 1e-14
 
 
 def silhouette_samples(
@@ -36,7 +43,7 @@ def silhouette_samples(
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
-        A square matrix of distances if `metric` is "precomputed". Sparse rows are made dense.
+        A square matrix of distances if `metric` is "precomputed".
     labels : array-like of shape (n_samples,)
     metric : str, default="euclidean"
         Or "sqeuclidean", "manhattan", "chebyshev", "cosine", "correlation", "hamming", "jaccard"
@@ -52,18 +59,21 @@ def silhouette_samples(
     check_option("metric", metric, (*NATIVE_METRICS, "precomputed"))
     job = make_job(n_jobs, verbose)
     X, codes, sizes = _check_clustering(X, labels, job)
+    order = np.argsort(codes, kind="stable")
     if metric == "precomputed":
-        own, other = _given_mean_distances(X, codes, sizes)
+        means = _mean_distances(_given_distances(_dense(X), order), sizes)
+    elif (
+        sp.issparse(X) and X.nnz < _SPARSE_SHARE * math.prod(X.shape) and metric in _SPARSE_METRICS
+    ):
+        means = _mean_distances(_sparse_distances(X, order, metric, job), sizes)
     else:
-        X, metric, _ = prepare_metric(X, metric, job)
-        order = np.argsort(codes, kind="stable")
-        own, other = np.empty((2, len(X)))
-        own[order], other[order] = kernels.metrics.mean_distances(
-            X[order], np.r_[0, sizes.cumsum()], metric, job
-        )
+        X, metric, _ = prepare_metric(_dense(X), metric, job)
+        means = kernels.metrics.mean_distances(X[order], np.r_[0, sizes.cumsum()], metric, job)
+    own, other = np.empty((2, len(codes)))
+    own[order], other[order] = means
     larger = np.maximum(own, other)
     defined = (larger > 0) & (sizes[codes] > 1)
-    scores: Floats = np.divide(other - own, larger, out=np.zeros(len(X)), where=defined)
+    scores: Floats = np.divide(other - own, larger, out=np.zeros(len(codes)), where=defined)
     return scores
 
 
@@ -128,23 +138,23 @@ def calinski_harabasz(X: Data, labels: Data, *, n_jobs: int | None = -1) -> floa
     within = float(squared_distances.sum())
     if within == 0 and between == 0:
         raise ValueError("all rows are identical, so the Calinski-Harabasz index is undefined")
-    return between * (len(X) - len(sizes)) / (within * (len(sizes) - 1)) if within else math.inf
+    return between * (len(codes) - len(sizes)) / (within * (len(sizes) - 1)) if within else math.inf
 
 
-def _scatter(X: Floats, codes: Integers, n_clusters: int, job: Job) -> tuple[Floats, Floats]:
+def _scatter(X: Rows, codes: Integers, n_clusters: int, job: Job) -> tuple[Floats, Floats]:
     """The cluster means and each row's squared distance to its own, in units that are safe."""
-    return kernels.metrics.scatter(rescaled(X, safe_scale(X, job)), codes, n_clusters, job)
+    return kernels.metrics.scatter(rescaled(_dense(X), safe_scale(X, job)), codes, n_clusters, job)
 
 
-def _check_clustering(X: Data, labels: Data, job: Job) -> tuple[Floats, Integers, Integers]:
-    rows = _dense(check_rows(X, job, sparse=True))
+def _check_clustering(X: Data, labels: Data, job: Job) -> tuple[Rows, Integers, Integers]:
+    rows = check_rows(X, job, sparse=True)
     codes, sizes = number_clusters(labels)
-    if len(codes) != len(rows):
-        raise ValueError(f"X has {len(rows)} rows, but there are {len(codes)} labels")
-    if not 1 < len(sizes) < len(rows):
+    if len(codes) != rows.shape[0]:
+        raise ValueError(f"X has {rows.shape[0]} rows, but there are {len(codes)} labels")
+    if not 1 < len(sizes) < rows.shape[0]:
         raise ValueError(
             "this score needs at least 2 clusters and fewer clusters than rows, "
-            f"but the {len(rows)} rows are in {len(sizes)}"
+            f"but the {rows.shape[0]} rows are in {len(sizes)}"
         )
     return rows, np.ascontiguousarray(codes), sizes
 
@@ -156,22 +166,44 @@ def _dense(rows: Rows) -> Floats:
     return densified(rows)
 
 
-def _given_mean_distances(
-    distances: Floats, codes: Integers, sizes: Integers
-) -> tuple[Floats, Floats]:
+def _given_distances(distances: Floats, order: Integers) -> Iterator[Floats]:
     n = len(distances)
     if distances.shape != (n, n) or distances.min() < 0:
         raise ValueError("precomputed distances must be a square matrix with no negative entry")
     if distances.diagonal().max() > 1e-5 * distances.max():
         raise ValueError("precomputed distances must have a zero diagonal")
-    order, starts = np.argsort(codes, kind="stable"), sizes.cumsum() - sizes
-    own, other = np.empty((2, n))
-    for block in _blocks(n, n):
-        sums = np.add.reduceat(distances[block].take(order, axis=1), starts, axis=1, dtype=float)
-        in_own = np.arange(len(sums)), codes[block]
-        own[block] = sums[in_own] / np.maximum(sizes[codes[block]] - 1, 1)
+    return (distances[order[block]].take(order, axis=1) for block in _blocks(n, n))
+
+
+def _sparse_distances(X: Sparse, order: Integers, metric: str, job: Job) -> Iterator[Floats]:
+    """From inner products in float64. The cosine distance is left at twice its size."""
+    X = X.astype(np.float64)
+    X = unit_rows(X, job, metric=metric) if metric == "cosine" else rescaled(X, safe_scale(X, job))
+    X = X[order]
+    columns, lengths = (-2 * X).T.tocsr(), squared_lengths(X)
+    starts = range(0, len(order), _SPARSE_BLOCK_ROWS)
+    for start in job.track(starts, "silhouette", len(starts)):
+        block = slice(start, start + _SPARSE_BLOCK_ROWS)
+        squares = kernels.geometry.sparse_kernel(X[block], columns, False, 0, job.quiet())
+        squares += lengths
+        squares += lengths[block, None]
+        # What rounding leaves between identical rows is no distance.
+        squares[squares < _CANCELLATION * lengths[block, None]] = 0
+        yield squares if metric in ("cosine", "sqeuclidean") else np.sqrt(squares, out=squares)
+
+
+def _mean_distances(blocks: Iterator[Floats], sizes: Integers) -> tuple[Floats, Floats]:
+    """As the kernel, from consecutive rows of the distances among rows sorted by cluster."""
+    starts, codes = sizes.cumsum() - sizes, np.repeat(np.arange(len(sizes)), sizes)
+    own, other = np.empty((2, len(codes)))
+    rows = slice(0, 0)
+    for block in blocks:
+        rows = slice(rows.stop, rows.stop + len(block))
+        sums = np.add.reduceat(block, starts, axis=1, dtype=float)
+        in_own = np.arange(len(sums)), codes[rows]
+        own[rows] = sums[in_own] / np.maximum(sizes[codes[rows]] - 1, 1)
         sums[in_own] = np.inf
-        other[block] = (sums / sizes).min(axis=1)
+        other[rows] = (sums / sizes).min(axis=1)
     return own, other
 
 
