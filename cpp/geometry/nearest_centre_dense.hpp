@@ -48,6 +48,9 @@ class DenseSearch {
   }
 
   double squared_distance(Index row, Index centre) const {
+    // Callers go through the rows in order, but masked loads do not start the hardware's prefetch.
+    constexpr Index kRowsAhead = 48;
+    __builtin_prefetch(rows_.row(std::min(row + kRowsAhead, rows_.rows - 1)));
     return covey::squared_distance(rows_.row(row), centres_.row(centre), rows_.cols);
   }
 

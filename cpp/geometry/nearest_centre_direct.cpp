@@ -47,7 +47,8 @@ void search_narrow(DenseRows<T> rows, MatrixView<const T> centres, Cutoff<T> cut
     for (Index p = 0; p < panels.count(); ++p) {
       gather_panel(rows, group.part(p * simd::kLanes<T>, kGroup), panels.panel(p));
     }
-    if (rows.cols * sizeof(T) >= kCacheLine)
+    // Masked loads do not start the hardware's prefetch. Only the narrowest rows do without it.
+    if (rows.cols * sizeof(T) >= kCacheLine / 4)
       prefetch_rows(rows, query.part(begin + group.count, kGroup));
     if (panels.count() == kTilePanels) {
       search_panels<kTilePanels>(panels, 0, centres, cutoff, group);
