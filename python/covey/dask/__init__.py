@@ -1,4 +1,4 @@
-"""Estimators for Dask arrays and frames, on any scheduler: `pip install covey[dask]`.
+"""Estimators for Dask arrays and frames, on any scheduler. They need the `dask` extra.
 
 Each takes the parameters of its namesake in `covey`, and runs the same kernels on each block.
 """
