@@ -6,7 +6,7 @@ Each takes the parameters of its namesake in `covey`, and runs the same kernels 
 try:
     import dask.array  # noqa: F401
 except ImportError as error:
-    raise ImportError("covey.dask needs Dask: pip install 'covey[dask]'") from error
+    raise ImportError("covey.dask needs Dask: install covey with its dask extra") from error
 
 from covey.dask._estimators import FuzzyCMeans, IsolationForest, IsolationKMeans, KMeans
 from covey.dask._lazy import predict
