@@ -117,7 +117,7 @@ def _convert(X: Data, sparse: bool, any_order: bool, name: str) -> Rows:
 
 
 def check_structure(rows: Sparse, name: str) -> None:
-    """SciPy trusts a CSR matrix's indices. Its own full check would take three times as long."""
+    """SciPy trusts a CSR matrix's indices. Its own full check makes more passes over them."""
     starts, columns = rows.indptr, rows.indices
     unsigned = columns.view(f"u{columns.itemsize}")
     if (

@@ -112,20 +112,6 @@ def reject_negative(matrix: Rows) -> None:
         )
 
 
-def normalised_affinity(weights: Rows, job: Job) -> Rows:
-    """D^-½ W D^-½, with the storage and type of W. Isolated rows stay zero."""
-    degrees = kernels.linalg.components(weights, job)[0]
-    scales = 1 / np.sqrt(np.where(degrees > 0, degrees, 1))
-    scales = scales.astype(weights.dtype)
-    if sp.issparse(weights):
-        values = weights.data * np.repeat(scales, np.diff(weights.indptr)) * scales[weights.indices]
-        return sp.csr_array((values, weights.indices, weights.indptr), weights.shape)
-    require_memory(weights.nbytes, "Normalising the affinity", "A sparse affinity would fit.")
-    result = weights * scales
-    result *= scales[:, None]
-    return result
-
-
 def sample_rows(n_rows: int, size: int) -> Integers:
     """At most `size` rows, scattered at random but the same every time."""
     return np.random.default_rng(0).choice(n_rows, min(size, n_rows), replace=False)
