@@ -128,16 +128,19 @@ def kernel_kmeans_case(name: str, data: Call, k: int, robust: bool = False) -> C
     return Case(name, data, fit(covey.KernelKMeans, k, robust=robust), numpy, quality=quality)
 
 
+def plain_kernel_predict(model: Any, X: np.ndarray, new: np.ndarray) -> Call:
+    shares, kernel = model.dual_coef_, partial(rbf_kernel, Y=X, gamma=model.gamma_)
+    norms = ((shares @ kernel(X)) * shares).sum(axis=1)
+    return lambda: (norms - 2 * kernel(new) @ shares.T).argmin(axis=1)
+
+
 def kernel_predict_case(name: str) -> Case:
     def data() -> Any:
         X, _ = blobs(23_000, 20, 10, 1.5)
         return covey.KernelKMeans(10, random_state=0).fit(X[:3000]), X[:3000], X[3000:]
 
     def numpy(data: Any) -> Call:
-        model, X, new = data
-        shares, kernel = model.dual_coef_, partial(rbf_kernel, Y=X, gamma=model.gamma_)
-        norms = ((shares @ kernel(X)) * shares).sum(axis=1)
-        return lambda: (norms - 2 * kernel(new) @ shares.T).argmin(axis=1)
+        return plain_kernel_predict(*data)
 
     return Case(name, data, lambda data: partial(data[0].predict, data[2]), numpy)
 

@@ -62,6 +62,11 @@ def lsr(name: str, rows: Callable[[], Labelled]) -> Case:
     return Case(name, rows, ours(l1_ratio=0), numpy, quality=objective(50, 0))
 
 
+def lrr(name: str, rows: Callable[[], Labelled], fidelity: float) -> Case:
+    covey, numpy = ours(penalty="nuclear", fidelity=fidelity), plain(reference.low_rank, fidelity)
+    return Case(name, rows, covey, numpy, quality=lambda _, C: f"trace {C.trace():.6g}")
+
+
 def default_fit(labelled: Labelled) -> Callable[[], Any]:
     from covey import SubspaceClustering
 
@@ -118,13 +123,7 @@ CASES = [
     admm("ADMM, 100 iterations, 1.5k × 20, float32", generated(1500, 20, 5, 3, dtype="f4")),
     lsr("LSR, 5k × 50", generated(5000, 50, 10, 6)),
     lsr("LSR, 1.5k × 2k", generated(1500, 2000, 10, 6, noise=0.3)),
-    Case(
-        "LRR, 4k × 200",
-        generated(4000, 200, 10, 6, noise=0.1),
-        ours(penalty="nuclear", fidelity=1),
-        plain(reference.low_rank, 1),
-        quality=lambda _, C: f"trace {C.trace():.6g}",
-    ),
+    lrr("LRR, 4k × 200", generated(4000, 200, 10, 6, noise=0.1), 1),
     clustering("Default fit, 300 × 30", generated(300, 30, 4, 4, noise=0.2)),
     clustering("Default fit, 3k × 50", generated(3000, 50, 10, 6, noise=0.2)),
     clustering("Default fit, 20k × 50", generated(20_000, 50, 10, 6, noise=0.2)),

@@ -40,9 +40,15 @@ def low_rank(X, fidelity):
     """LRR with Gaussian noise, in closed form."""
     U, singular_values, _ = np.linalg.svd(X, full_matrices=False)
     kept = weight(X, fidelity) * singular_values**2 > 1
-    return (U[:, kept] * (1 - 1 / (weight(X, fidelity) * singular_values[kept] ** 2))) @ U[
-        :, kept
-    ].T
+    shrunk = 1 - 1 / (weight(X, fidelity) * singular_values[kept] ** 2)
+    return (U[:, kept] * shrunk) @ U[:, kept].T
+
+
+def cheapest_cluster(X, whitening, offset, axes):
+    """For each row, the cluster whose axes hold the most of its whitened length."""
+    whitened = X @ whitening - offset
+    parts = (whitened @ own.T for own in axes)
+    return np.argmax([np.einsum("ij,ij->i", part, part) for part in parts], axis=0)
 
 
 def admm(X, fidelity, l1_ratio, n_iter):

@@ -21,7 +21,7 @@ import pandas as pd
 
 from bench import tables
 from bench.measure import best_time, contenders, duration, with_threads
-from bench.survey_cases import Entry, entries
+from bench.survey.cases import Entry, entries
 from covey._native import AVAILABLE
 
 REPEAT_SECONDS = 0.08
@@ -33,27 +33,46 @@ def in_layout(data: Any, convert: Callable[[Any], Any]) -> Any:
     return (convert(data[0]), *data[1:]) if isinstance(data, tuple) else convert(data)
 
 
-def time_contender(contender: str, text: str, layouts: bool) -> Times:
+def time_contender(contender: str, names: list[str], layouts: bool) -> Times:
     warnings.simplefilter("ignore")
     times = {}
     for entry in entries():
-        prepare = contenders(entry.case).get(contender)
-        if prepare and text in entry.name and not (contender == "NumPy" and entry.case.peers):
-            data = entry.case.data()
+        if entry.name in names:
+            data, prepare = entry.case.data(), contenders(entry.case)[contender]
             for layout in LAYOUTS if layouts and entry.is_table else [""]:
                 call = prepare(in_layout(data, LAYOUTS[layout]))
                 times[f"{entry.name}|{layout}"] = best_time(call, REPEAT_SECONDS)
     return times
 
 
-def in_child(contender: str, threads: int, text: str, layouts: bool = False, **more: str) -> Times:
+def in_child(
+    contender: str, threads: int, chosen: list[Entry], layouts: bool = False, **more: str
+) -> Times:
+    arguments = contender, [entry.name for entry in chosen], layouts
     with tempfile.NamedTemporaryFile("r") as output:
         code = (
-            "import json; from bench.survey import time_contender; "
-            f"json.dump(time_contender{contender, text, layouts}, open({output.name!r}, 'w'))"
+            "import json; from bench.survey.__main__ import time_contender; "
+            f"json.dump(time_contender{arguments}, open({output.name!r}, 'w'))"
         )
         subprocess.run([sys.executable, "-c", code], env=with_threads(threads) | more, check=True)
         return json.load(output)
+
+
+def rivals(entry: Entry) -> list[str]:
+    return list(entry.case.peers) or ["NumPy"]
+
+
+def rivals_times(chosen: list[Entry], peers_file: Path | None) -> dict[str, Times]:
+    """By contender and thread count. Those that the file holds are not measured again."""
+    saved = json.loads(peers_file.read_text()) if peers_file and peers_file.exists() else {}
+    for name in sorted({name for entry in chosen for name in rivals(entry)}):
+        for threads in {1, joblib.cpu_count()}:
+            times = saved.setdefault(f"{name}|{threads}", {})
+            if missing := [e for e in chosen if name in rivals(e) and f"{e.name}|" not in times]:
+                times |= in_child(name, threads, missing)
+                if peers_file:
+                    peers_file.write_text(json.dumps(saved))
+    return saved
 
 
 def comparisons(
@@ -62,17 +81,11 @@ def comparisons(
     """Each entry and variant, covey's time, and the fastest other contender with its time."""
     cores = joblib.cpu_count()
     chosen = [entry for entry in entries() if text in entry.name]
-    saved = json.loads(peers_file.read_text()) if peers_file and peers_file.exists() else {}
-    for name in sorted({name for entry in chosen for name in entry.case.peers or ["NumPy"]}):
-        for threads in {1, cores}:
-            if f"{name}|{threads}" not in saved:
-                saved[f"{name}|{threads}"] = in_child(name, threads, text)
-                if peers_file:
-                    peers_file.write_text(json.dumps(saved))
-    ours = in_child("covey", cores, text, layouts=True)
-    variants = {"one thread": in_child("covey", 1, text)}
+    saved = rivals_times(chosen, peers_file)
+    ours = in_child("covey", cores, chosen, layouts=True)
+    variants = {"one thread": in_child("covey", 1, chosen)}
     if "avx2" in AVAILABLE[:-1]:
-        variants["AVX2"] = in_child("covey", cores, text, COVEY_ISA="avx2")
+        variants["AVX2"] = in_child("covey", cores, chosen, COVEY_ISA="avx2")
     for entry in chosen:
         key = f"{entry.name}|"
         found = {layout: ours[key + layout] for layout in LAYOUTS if key + layout in ours}
@@ -80,7 +93,7 @@ def comparisons(
         for variant, seconds in found.items():
             rival_seconds, rival = min(
                 (saved[f"{name}|{threads}"][key], name)
-                for name in entry.case.peers or ["NumPy"]
+                for name in rivals(entry)
                 for threads in ({1} if variant == "one thread" else {1, cores})
             )
             yield entry, variant, seconds, rival, rival_seconds

@@ -9,8 +9,9 @@ import scipy.sparse as sp
 
 from bench.case import Case
 from bench.speed import forest, fuzzy, kmeans, linkage, metrics, nonnegative, spectral, subspace
+from bench.survey import contenders as more
+from bench.survey.contenders import K
 
-K = 6
 SMALL, MEDIUM, LARGE = (110, 7), (9000, 37), (900_000, 6)
 Loader = Callable[[], Any]
 
@@ -68,40 +69,73 @@ def default_spectral(load: Loader) -> Case:
     return spectral.case("", load, {}, "lobpcg")
 
 
+Cases = dict[str, tuple[Callable[[Loader], Case], tuple[tuple[int, int], ...]]]
 ALL_SIZES, QUADRATIC, CUBIC = (SMALL, MEDIUM, LARGE), (SMALL, MEDIUM), (SMALL, (900, 37))
+SLOW_PEER, SQUARE = (SMALL, MEDIUM, (150_000, 6)), (SMALL, (3000, 37))
 FASTCLUSTER = "fastcluster", "fastcluster vector"
-DENSE: dict[str, tuple[Callable[[Loader], Case], tuple[tuple[int, int], ...]]] = {
+TABLES: Cases = {
     "KMeans.fit": (default_kmeans, ALL_SIZES),
     **{f"KMeans.{name}": (applying(name), ALL_SIZES) for name in ("predict", "transform", "score")},
-    "FuzzyCMeans.fit": (
-        lambda load: fuzzy.case("", rows_of(load), K, 1.6),
-        (SMALL, MEDIUM, (150_000, 6)),
-    ),
+    "KMeans.partial_fit": (more.partial_fit, ALL_SIZES),
+    "FuzzyCMeans.fit": (lambda load: fuzzy.case("", rows_of(load), K, 1.6), SLOW_PEER),
+    **{
+        f"FuzzyCMeans.{name}": (partial(more.fuzzy_call, name), ALL_SIZES)
+        for name in ("predict", "predict_proba")
+    },
     **{
         f"IsolationForest.{name}": (forest_call(name, forest.ONLY_CONIFEREST), ALL_SIZES)
         for name in ("fit", "score_samples")
     },
+    "IsolationForest.predict": (forest_call("predict", forest.ONLY_SCIKIT), SLOW_PEER),
     "IsolationForest.explain": (forest_call("explain", forest.ONLY_CONIFEREST), QUADRATIC),
     "IsolationKMeans.fit": (lambda load: forest.kmeans_case("", load, K, plain=False), QUADRATIC),
-    "single linkage": (linking("single", "quitefastmst"), (SMALL, MEDIUM, (150_000, 6))),
-    "average linkage": (linking("average", "fastcluster"), QUADRATIC),
-    "Ward linkage": (linking("ward", *FASTCLUSTER), QUADRATIC),
-    "median linkage": (linking("median", *FASTCLUSTER), QUADRATIC),
+    "single linkage": (linking("single", "quitefastmst"), SLOW_PEER),
+    **{
+        f"{method} linkage": (linking(method, "fastcluster"), QUADRATIC)
+        for method in ("complete", "average", "weighted")
+    },
+    **{
+        f"{method} linkage": (linking(method, *FASTCLUSTER), QUADRATIC)
+        for method in ("ward", "centroid", "median")
+    },
+    "AgglomerativeClustering.fit": (more.agglomerative_fit, SQUARE),
+    "ConsensusClustering.fit": (more.consensus, SQUARE),
     "SpectralClustering.fit": (default_spectral, QUADRATIC),
-    "SubspaceClustering.fit": (lambda load: subspace.clustering("", load), CUBIC),
-    "self_representation": (lambda load: subspace.elastic_net("", load), (SMALL, (3000, 37))),
-    "KernelKMeans.fit": (
-        lambda load: nonnegative.kernel_kmeans_case("", load, K),
-        (SMALL, (3000, 37)),
-    ),
+    **{
+        f"{name}.predict": (partial(more.nearest_label, name), SLOW_PEER)
+        for name in ("AgglomerativeClustering", "SpectralClustering")
+    },
+    "SymmetricNMF.fit": (more.symnmf_fit, QUADRATIC),
+    "SubspaceClustering.fit": (partial(subspace.clustering, ""), CUBIC),
+    "SubspaceClustering.predict": (more.subspace_predict, SLOW_PEER),
+    "self_representation": (partial(subspace.elastic_net, ""), SQUARE),
+    "self_representation, LSR": (partial(subspace.lsr, ""), SQUARE),
+    "self_representation, LRR": (lambda load: subspace.lrr("", load, 50), SQUARE),
+    "KernelKMeans.fit": (lambda load: nonnegative.kernel_kmeans_case("", load, K), SQUARE),
+    "KernelKMeans.predict": (more.kernel_predict, QUADRATIC),
     "NonnegativeSubspaceClustering.fit": (lambda load: nonnegative.nlrsc_case("", load, K), CUBIC),
     "StructuredGraphClustering.fit": (
         lambda load: nonnegative.structured_case("", load, K, 50),
         CUBIC,
     ),
+    "StructuredGraphClustering.predict": (more.anchor_predict, QUADRATIC),
+    "select_k": (more.selection, SQUARE),
     "silhouette": (scoring(metrics.SILHOUETTE), QUADRATIC),
     "davies_bouldin": (scoring(metrics.DAVIES_BOULDIN), ALL_SIZES),
     "calinski_harabasz": (scoring(metrics.CALINSKI_HARABASZ), ALL_SIZES),
+}
+# These take something made from the rows, and so have one layout.
+DERIVED: Cases = {
+    **{
+        f"{method} linkage, condensed": (partial(more.condensed, method), SQUARE)
+        for method in ("single", "average", "median")
+    },
+    "cut_tree": (more.cutting, SLOW_PEER),
+    **{name: (partial(more.agreement, name), ALL_SIZES) for name in more.SCIKIT_SCORES},
+    **{
+        f"dask.KMeans.{name}": (partial(more.on_blocks, name), ALL_SIZES)
+        for name in ("fit", "predict", "transform")
+    },
 }
 SPARSE = {
     "KMeans.fit": (default_kmeans, (40_000, 3000)),
@@ -117,11 +151,14 @@ SPARSE = {
 
 
 def entries() -> Iterator[Entry]:
-    for call, (make, shapes) in DENSE.items():
+    for call, (make, shapes) in TABLES.items():
         for n, d in shapes:
             for dtype in ("float64", "float32"):
                 case = make(partial(skewed, n, d, dtype))
                 yield Entry(call, f"{call}, {n:,} × {d}, {dtype}", case, True)
+    for call, (make, shapes) in DERIVED.items():
+        for n, d in shapes:
+            yield Entry(call, f"{call}, {n:,} × {d}", make(partial(skewed, n, d, "float64")), False)
     for call, (make, (n, d)) in SPARSE.items():
         case = make(partial(documents, n, d, "float64"))
         yield Entry(f"{call}, sparse", f"{call}, sparse {n:,} × {d:,}", case, False)

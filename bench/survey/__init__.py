@@ -1,0 +1,1 @@
+"""Every public call, on data that no other benchmark uses."""
