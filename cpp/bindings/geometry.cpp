@@ -2,6 +2,7 @@
 #include "geometry/neighbours.hpp"
 #include "geometry/pairwise.hpp"
 #include "geometry/sparse_kernel.hpp"
+#include "geometry/transpose.hpp"
 
 namespace covey {
 namespace {
@@ -44,6 +45,10 @@ void bind(py::module_& module) {
   module.def("gaussian_kernel", [](Rows a, Rows b, double gamma, const Job& job) {
     require_comparable(a, b);
     return run(job, [&](Team& team) { return gaussian_kernel(a, b, gamma, team); });
+  });
+  module.def("transpose", [](Rows matrix, MatrixView<T> out, const Job& job) {
+    require(out.rows == matrix.cols && out.cols == matrix.rows, "the result has the wrong shape");
+    run(job, [&](Team& team) { transpose(matrix, out, team); });
   });
   module.def("sparse_kernel", kernel_of_sparse<T>);
   module.def("neighbours", neighbours<Rows>);

@@ -6,10 +6,22 @@ from covey._native import kernels
 from covey._runtime import Job
 from covey._typing import Floats, Rows
 
+# NumPy copies so few in the time that it takes to call a kernel.
+_FEW_CELLS = 4096
+
 
 def densified(X: Rows) -> Floats:
     dense: Floats = X if isinstance(X, np.ndarray) else X.toarray()
     return dense
+
+
+def by_rows(X: Floats, job: Job) -> Floats:
+    """An aligned matrix in C order, without a copy if it already is."""
+    if X.size < _FEW_CELLS or not X.flags.fnc:
+        return np.ascontiguousarray(X)
+    rows = np.empty(X.shape, X.dtype)
+    kernels.geometry.transpose(X.T, rows, job)
+    return rows
 
 
 def stored_values(X: Rows) -> Floats:

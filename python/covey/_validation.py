@@ -11,11 +11,12 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey._rows import largest_magnitude
+from covey._rows import by_rows, largest_magnitude
 from covey._runtime import Job
 from covey._typing import Data, Floats, Rows, Sparse
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_FEW_CELLS = 10_000
 
 
 def check_rows(
@@ -33,7 +34,7 @@ def check_rows(
     `finite=False` saves the pass over the values, for a kernel that notices bad ones itself.
     `any_order` saves the copy of a matrix that is stored by column.
     """
-    rows = X if _is_ready(X) else _convert(X, sparse, any_order, name)
+    rows = X if _is_ready(X) else _convert(X, sparse, any_order, name, job)
     if finite and not math.isfinite(largest_magnitude(rows, job)):
         _reject_non_finite(rows, getattr(X, "columns", None), allow_nan, name)
     return rows
@@ -42,11 +43,14 @@ def check_rows(
 def check_fit_rows(estimator: Any, X: Data, job: Job, **options: Any) -> Rows:
     """`check_rows`, which also records `n_features_in_` and `feature_names_in_`."""
     rows = check_rows(X, job, **options)
-    if type(X) is np.ndarray:
-        estimator.n_features_in_ = rows.shape[1]
-        vars(estimator).pop("feature_names_in_", None)
-    else:
-        validate_data(estimator, X if hasattr(X, "columns") else rows, skip_check_array=True)
+    names = _plain_names(X)
+    if names is None:
+        validate_data(estimator, X, skip_check_array=True)
+        return rows
+    estimator.n_features_in_ = rows.shape[1]
+    vars(estimator).pop("feature_names_in_", None)
+    if names:
+        estimator.feature_names_in_ = np.array(names, object)
     return rows
 
 
@@ -55,12 +59,14 @@ def check_new_rows(estimator: Any, X: Data, job: Job, **options: Any) -> Rows:
     state = vars(estimator)
     if "n_features_in_" not in state:
         check_is_fitted(estimator, "n_features_in_")
-    if hasattr(X, "columns"):
-        if not np.array_equal(np.asarray(X.columns, object), state.get("feature_names_in_", ())):
-            validate_data(estimator, X, reset=False, skip_check_array=True)
+    names, fitted_names = _plain_names(X), state.get("feature_names_in_")
+    is_named_alike = names == ([] if fitted_names is None else fitted_names.tolist())
+    # A frame's names tell more of a mismatch than its values would.
+    if not is_named_alike and hasattr(X, "columns"):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
         return check_rows(X, job, **options)
     rows = check_rows(X, job, **options)
-    if rows.shape[1] != state["n_features_in_"] or "feature_names_in_" in state:
+    if not is_named_alike or rows.shape[1] != state["n_features_in_"]:
         validate_data(estimator, rows, reset=False, skip_check_array=True)
     return rows
 
@@ -95,11 +101,24 @@ def _is_ready(X: Data) -> bool:
     return X.dtype in _FLOATS and flags.c_contiguous and flags.aligned
 
 
-def _convert(X: Data, sparse: bool, any_order: bool, name: str) -> Rows:
-    if np.ma.is_masked(X):
-        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+def _plain_names(X: Data) -> list[str] | None:
+    """Distinct names of all columns, or of none. Any other case is for scikit-learn to judge."""
+    if not hasattr(X, "columns"):
+        return []
+    if not hasattr(type(X), "dtypes"):
+        return None
+    names: list[str] = np.asarray(X.columns, object).tolist()
+    kinds = set(map(type, names))
+    if kinds not in ({str}, {int}) or len(set(names)) < len(names):
+        return None
+    return names if str in kinds else []
+
+
+def _convert(X: Data, sparse: bool, any_order: bool, name: str, job: Job) -> Rows:
     if hasattr(X, "columns"):
         X = _frame_values(X, name)
+    elif np.ma.is_masked(X):
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
         X = check_array(
             X,
@@ -108,12 +127,12 @@ def _convert(X: Data, sparse: bool, any_order: bool, name: str) -> Rows:
             ensure_all_finite=False,
             input_name=name,
         )
-    if sp.issparse(X):
-        return _canonical(X, name)
-    dtype = X.dtype if X.dtype in _FLOATS else np.float64
-    return np.require(
-        X, dtype, ["F" if any_order and X.flags.fnc else "C", "ALIGNED", "ENSUREARRAY"]
-    )
+        if sp.issparse(X):
+            return _canonical(X, name)
+        X = np.asarray(X)
+    if X.dtype not in _FLOATS or not X.flags.aligned:
+        X = X.astype(X.dtype if X.dtype in _FLOATS else np.float64, order="C")
+    return X if any_order and X.flags.fnc else by_rows(X, job)
 
 
 def check_structure(rows: Sparse, name: str) -> None:
@@ -140,6 +159,11 @@ def _canonical(rows: Sparse, name: str) -> Sparse:
 
 def _frame_values(frame: Any, name: str) -> Data:
     """The frame as an array where that is plain, after naming any column that is not numeric."""
+    # pandas takes longer to list its types than to convert a few cells, even in vain.
+    if hasattr(frame, "iloc") and math.prod(frame.shape) <= _FEW_CELLS:
+        values = frame.to_numpy()
+        if values.dtype.kind in "iuf":
+            return values
     dtypes = list(getattr(frame, "dtypes", ()))
     if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
         return np.asarray(frame.to_numpy())

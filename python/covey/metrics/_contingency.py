@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from covey._labels import encode_labels
@@ -11,6 +12,8 @@ from covey._typing import Data, Integers
 
 # Rows counted at a time, so that their cell numbers stay in cache.
 _BLOCK = 2**15
+# Up to here, matching on the whole table is faster than on its nonzero cells.
+_MOST_DENSE_CELLS = 2**14
 
 
 class Contingency:
@@ -91,6 +94,11 @@ class Contingency:
         return self._ratio(max(2 * information, 0.0), entropies)
 
     def accuracy(self) -> float:
+        shape = len(self.class_sizes), len(self.cluster_sizes)
+        if shape[0] * shape[1] <= _MOST_DENSE_CELLS:
+            table = np.zeros(shape, np.int64)
+            table[self.classes, self.clusters] = self.counts
+            return int(table[linear_sum_assignment(table, maximize=True)].sum()) / self.n_rows
         # A cell larger than the rest of its row and column together is in the best matching.
         around = self.class_sizes[self.classes] + self.cluster_sizes[self.clusters]
         certain = 3 * self.counts > around
