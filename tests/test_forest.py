@@ -11,6 +11,7 @@ from bench import data
 from covey import IsolationForest
 from covey._isolation.sampling import Population
 from covey._isolation.trees import FEATURE, LENGTH, SIZE, TO_LEFT
+from covey._native import kernels
 from tests.reference import forest as reference
 
 R = np.random.default_rng
@@ -273,3 +274,30 @@ def test_columns_grow_the_forest_that_rows_do(dtype, contamination):
         for rows in (X, np.asfortranarray(X))
     )
     np.testing.assert_array_equal(by_column.decision_function(X), by_row.decision_function(X))
+
+
+@pytest.mark.parametrize("empty_share", [0, 0.2])
+def test_an_explanation_has_the_same_bits_in_any_batch(empty_share):
+    X = awkward_rows(700, 9, 0, empty_share)
+    model = fit(X)
+    whole = model.explain(X)
+    for size in (1, 25, 100):
+        np.testing.assert_array_equal(model.explain(X[:size]), whole[:size])
+    np.testing.assert_array_equal(model.explain(sp.csr_array(X)), whole)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("correlation", "freedom", "is_lower", "is_suspect"),
+    [(0, 1000, False, False), (0.8, 1000, True, False), (0.8, 3, False, True)],
+)
+def test_dimension_matches_numpy(layout, correlation, freedom, is_lower, is_suspect):
+    rng = R(0)
+    X = rng.standard_t(freedom, (333, 12)) + 3 * correlation * rng.standard_t(freedom, (333, 1))
+    X[:, 5] = X[:, 4] if correlation else X[:, 5]
+    X[::17, 2] = np.nan
+    expected = reference.dimension(X)
+    X = layout(np.c_[X * np.logspace(-200, 200, 12), np.ones(333)])
+    found = kernels.forest.dimension(X, np.arange(333), fit(X)._trees[0])
+    assert found == (pytest.approx(expected[0]), expected[1])
+    assert (found[0] < 12, found[1]) == (is_lower, is_suspect)

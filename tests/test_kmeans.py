@@ -65,10 +65,8 @@ def test_rows_beyond_the_cutoff_stay_out_of_the_means(container, d, k):
     start = reference.lloyd(X, X[:k], 1)[0]
     cutoff = np.quantile(cdist(X, start).min(axis=1), 0.7)
     found = kmeans(container(X), k, JOB, init=start, cutoff=cutoff, max_iter=1, tol=0)
-    sums, weights, inertia = block_totals(container(X), start, JOB, cutoff=cutoff)
-    assert inertia == pytest.approx(
-        np.square(np.minimum(cdist(X, start).min(axis=1), cutoff)).sum()
-    )
+    within = cdist(X, start).min(axis=1) <= cutoff
+    sums, weights, _ = block_totals(container(X), start, JOB, weights=within.astype(float))
     np.testing.assert_allclose(
         found.centres[weights > 0], sums[weights > 0] / weights[weights > 0, None]
     )
@@ -78,7 +76,8 @@ def test_rows_beyond_the_cutoff_stay_out_of_the_means(container, d, k):
     centres, labels = reference.lloyd(X, start, 15, cutoff=cutoff)
     np.testing.assert_allclose(found.centres, centres, atol=1e-12)
     np.testing.assert_array_equal(found.labels, labels)
-    assert found.inertia == pytest.approx(block_totals(X, centres, JOB, cutoff=cutoff).inertia)
+    costs = np.square(np.minimum(cdist(X, centres).min(axis=1), cutoff))
+    assert found.inertia == pytest.approx(costs.sum())
 
 
 @dense_and_sparse

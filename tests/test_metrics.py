@@ -167,3 +167,14 @@ def test_report_prints_and_converts():
 def test_silhouette_matches_the_reference():
     X, labels = blobs(700, 6, 5, 2)
     assert metrics.silhouette(X, labels) == pytest.approx(reference.silhouette(X, labels))
+
+
+@pytest.mark.parametrize("agreement", [0, 0.3, 0.9])
+def test_accuracy_of_many_clusters_is_the_best_matching(agreement):
+    rng = np.random.default_rng(0)
+    true, noise = rng.integers(150, size=1500), rng.integers(200, size=1500)
+    predicted = np.where(rng.random(1500) < agreement, true, noise)
+    table = np.zeros((150, 200))
+    np.add.at(table, (true, predicted), 1)
+    best = table[linear_sum_assignment(table, maximize=True)].sum() / 1500
+    assert metrics.accuracy(true, predicted) == metrics.accuracy(predicted, true) == best

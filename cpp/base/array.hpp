@@ -111,6 +111,9 @@ struct CsrView {
   }
 };
 
+template <class Rows>
+inline constexpr bool kIsSparse = requires(Rows rows) { rows.starts; };
+
 template <class T>
 struct Csr {
   Array<Index> starts{0};

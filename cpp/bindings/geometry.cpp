@@ -46,9 +46,10 @@ void bind(py::module_& module) {
     require_comparable(a, b);
     return run(job, [&](Team& team) { return gaussian_kernel(a, b, gamma, team); });
   });
-  module.def("transpose", [](Rows matrix, MatrixView<T> out, const Job& job) {
-    require(out.rows == matrix.cols && out.cols == matrix.rows, "the result has the wrong shape");
-    run(job, [&](Team& team) { transpose(matrix, out, team); });
+  module.def("transpose", [](Rows matrix, Index first, MatrixView<T> out, const Job& job) {
+    require(first >= 0 && first <= matrix.cols - out.rows && out.cols == matrix.rows,
+            "the rows do not match those columns");
+    run(job, [&](Team& team) { transpose(matrix, first, out, team); });
   });
   module.def("sparse_kernel", kernel_of_sparse<T>);
   module.def("neighbours", neighbours<Rows>);

@@ -98,9 +98,19 @@ struct ColumnsView {
   Index rows, cols;
 };
 
-// This one also takes a ColumnsView.
+// These two also take a ColumnsView.
 template <class Rows>
 Forest grow(Rows X, Population population, GrowOptions options, Team& team);
+
+struct Dimension {
+  double value;
+  // The features are correlated, but the tails are too heavy for a normal cloud.
+  bool is_suspect;
+};
+
+// For the automatic threshold, from the rows `probe` and the nodes that were grown on X.
+template <class Rows>
+Dimension dimension(Rows X, std::span<const Index> probe, std::span<const Node> nodes);
 
 // -θ, where θ = 2^(-mean path / c(ψ)).
 template <class Rows>

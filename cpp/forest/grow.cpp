@@ -7,7 +7,7 @@
 
 #include "base/random.hpp"
 #include "base/simd.hpp"
-#include "forest/forest.hpp"
+#include "forest/cells.hpp"
 
 namespace covey::forest {
 namespace {
@@ -16,23 +16,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kLanes = simd::kLanes<double>;
 // Reading this many rows dwarfs reading the clock.
 constexpr Index kRowsWorthCheckpoint = 512;
-
-template <class T>
-double cell(MatrixView<const T> X, Index row, Index feature) {
-  return X(row, feature);
-}
-
-template <class T>
-double cell(ColumnsView<T> X, Index row, Index feature) {
-  return X.data[feature * X.rows + row];
-}
-
-template <class T>
-double cell(CsrView<T> X, Index row, Index feature) {
-  const std::int32_t* end = X.columns + X.starts[row + 1];
-  const std::int32_t* found = std::lower_bound(X.columns + X.starts[row], end, feature);
-  return found != end && *found == feature ? X.values[found - X.columns] : 0;
-}
 
 struct GrownNode {
   Node node;
@@ -77,11 +60,9 @@ class alignas(kCacheLine) Grower {
   }
 
  private:
-  static constexpr bool kIsSparse = requires(Rows X) { X.starts; };
-
   // Most features of wide sparse data are empty in a sample, and need not be read to learn that.
   void mark_filled_features() {
-    if constexpr (kIsSparse) {
+    if constexpr (kIsSparse<Rows>) {
       filled_.assign(X_.cols, false);
       for (const Index row : std::span(rows_.row(0), sample_size_)) {
         for (Index k = X_.starts[row]; k < X_.starts[row + 1]; ++k) filled_[X_.columns[k]] = true;
@@ -122,7 +103,7 @@ class alignas(kCacheLine) Grower {
 
   // Fills `values_`, and returns their range without NaN.
   Range read_feature(const Index* rows, Index size, Index feature) {
-    if (kIsSparse && !filled_[feature]) return {0, 0};
+    if (kIsSparse<Rows> && !filled_[feature]) return {0, 0};
     if (size >= kRowsWorthCheckpoint) team_.checkpoint();
     auto low = simd::broadcast(kInfinity), high = -low;
     for (Index i = 0; i < size; i += kLanes) {
@@ -224,11 +205,7 @@ Forest grow(Rows X, Population population, GrowOptions options, Team& team) {
   return join(trees, team);
 }
 
-template Forest grow(MatrixView<const float>, Population, GrowOptions, Team&);
-template Forest grow(MatrixView<const double>, Population, GrowOptions, Team&);
-template Forest grow(ColumnsView<float>, Population, GrowOptions, Team&);
-template Forest grow(ColumnsView<double>, Population, GrowOptions, Team&);
-template Forest grow(CsrView<float>, Population, GrowOptions, Team&);
-template Forest grow(CsrView<double>, Population, GrowOptions, Team&);
+#define COVEY_INSTANTIATE(Rows) template Forest grow(Rows, Population, GrowOptions, Team&);
+COVEY_FOR_TRAINING_ROWS(COVEY_INSTANTIATE)
 
 }  // namespace covey::forest

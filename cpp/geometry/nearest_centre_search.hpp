@@ -6,9 +6,6 @@
 
 namespace covey {
 
-template <class Rows>
-inline constexpr bool kIsSparse = requires(Rows rows) { rows.starts; };
-
 template <class Rows, class T>
 using Search = std::conditional_t<kIsSparse<Rows>, SparseSearch<T>, DenseSearch<T>>;
 

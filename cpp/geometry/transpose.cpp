@@ -37,21 +37,22 @@ void turn_strip(MatrixView<const T> matrix, MatrixView<T> out, Index first, Inde
 }  // namespace
 
 template <class T>
-void transpose(MatrixView<const T> matrix, MatrixView<T> out, Team& team) {
+void transpose(MatrixView<const T> matrix, Index first, MatrixView<T> out, Team& team) {
   constexpr int kLanes = simd::kLanes<T>;
   // A block's rows stay in cache while each strip adds its part to them.
   constexpr Index kBlockBytes = 128 << 10;
   if (out.size() == 0) return;
+  matrix.data += first;
   const Index block = round_up(ceil_div(kBlockBytes / sizeof(T), out.cols), 4 * kLanes);
   team.for_blocks(out.rows, block, 0.05 * sizeof(T) * out.cols, [&](Index begin, Index end, int) {
     // The last strip goes first, so that the others overwrite what it spills.
-    for (Index first = round_up(out.cols, kLanes) - kLanes; first >= 0; first -= kLanes) {
-      turn_strip(matrix, out, first, begin, end);
+    for (Index f = round_up(out.cols, kLanes) - kLanes; f >= 0; f -= kLanes) {
+      turn_strip(matrix, out, f, begin, end);
     }
   });
 }
 
-template void transpose(MatrixView<const float>, MatrixView<float>, Team&);
-template void transpose(MatrixView<const double>, MatrixView<double>, Team&);
+template void transpose(MatrixView<const float>, Index, MatrixView<float>, Team&);
+template void transpose(MatrixView<const double>, Index, MatrixView<double>, Team&);
 
 }  // namespace covey

@@ -6,8 +6,8 @@
 
 namespace covey {
 
-// `out` has a row for each column of `matrix`.
+// Row i of `out` becomes column first + i of `matrix`.
 template <class T>
-void transpose(MatrixView<const T> matrix, MatrixView<T> out, Team& team);
+void transpose(MatrixView<const T> matrix, Index first, MatrixView<T> out, Team& team);
 
 }  // namespace covey

@@ -20,7 +20,7 @@ def by_rows(X: Floats, job: Job) -> Floats:
     if X.size < _FEW_CELLS or not X.flags.fnc:
         return np.ascontiguousarray(X)
     rows = np.empty(X.shape, X.dtype)
-    kernels.geometry.transpose(X.T, rows, job)
+    kernels.geometry.transpose(X.T, 0, rows, job)
     return rows
 
 

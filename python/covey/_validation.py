@@ -35,9 +35,19 @@ def check_rows(
     `any_order` saves the copy of a matrix that is stored by column.
     """
     rows = X if _is_ready(X) else _convert(X, sparse, any_order, name, job)
-    if finite and not math.isfinite(largest_magnitude(rows, job)):
-        _reject_non_finite(rows, getattr(X, "columns", None), allow_nan, name)
+    if finite:
+        check_finite(rows, job, getattr(X, "columns", None), allow_nan=allow_nan, name=name)
     return rows
+
+
+def check_finite(
+    rows: Rows, job: Job, columns: Any = None, *, allow_nan: bool = False, name: str = "X"
+) -> float:
+    """The largest magnitude, or an error that names the first cell that is not finite."""
+    largest = largest_magnitude(rows, job)
+    if not math.isfinite(largest):
+        _reject_non_finite(rows, columns, allow_nan, name)
+    return largest
 
 
 def check_fit_rows(estimator: Any, X: Data, job: Job, **options: Any) -> Rows:

@@ -95,3 +95,19 @@ def paper_recipe(X, scores, k, ratio):
         before, centres = centres, np.array([kept[labels == j].mean(axis=0) for j in range(k)])
         if np.array_equal(before, centres):
             return centres, aside
+
+
+def dimension(X):
+    """The dimension for the automatic threshold, and whether heavy tails kept it at full size."""
+    (n, d), z = X.shape, np.nan_to_num(X - np.nanmean(X, axis=0))
+    z /= z.std(axis=0)
+    correlations = z.T @ z / n
+    excess = ((correlations**2).sum() - d) / (d * (d - 1)) - 1 / (n - 1)
+    spanned = d / (1 + (d - 1) * max(excess, 0))
+    if spanned > 0.9 * d:
+        return d, False
+    rank = np.linalg.matrix_rank(correlations, 1e-9)
+    squares = ((z @ np.linalg.pinv(correlations, 1e-9)) * z).sum(axis=1)
+    normal = rank * (rank + 2)
+    is_heavy = np.mean(squares**2) - normal * (n - 1) / (n + 1) > 3.5 * np.sqrt(8 * normal / n)
+    return (d, True) if is_heavy else (spanned, False)

@@ -4,18 +4,16 @@ Dense rows need not have been checked for NaN and infinity: the functions that m
 meet every value anyway, and raise the usual error.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from covey._memory import require_memory
 from covey._native import kernels
-from covey._rows import largest_magnitude
 from covey._runtime import Job
 from covey._scaling import rescaled, safe_scale
 from covey._typing import Floats, Integers, Rows
-from covey._validation import check_rows
+from covey._validation import check_finite
 
 # Beside a larger value, such as a code for "missing", float32 cannot square ordinary differences.
 _LARGEST_IN_FLOAT32 = 2.0**48
@@ -25,16 +23,21 @@ def nearest_labels(X: Rows, centres: Floats, job: Job) -> Integers:
     """Each row's nearest centre; the first of them in a tie."""
     labels, finite = kernels.kmeans.nearest_centres(*on_centres_scale(X, centres, job), job)
     if not finite:
-        check_rows(X, job, sparse=True)
+        check_finite(X, job)
     return labels
 
 
 def nearest_centre(X: Rows, centres: Floats, job: Job) -> tuple[Integers, Floats]:
     """Each row's nearest centre, and its squared distance from it in float64."""
     labels = nearest_labels(X, centres, job)
+    return labels, assigned_squares(X, centres, labels, job)
+
+
+def assigned_squares(X: Rows, centres: Floats, labels: Integers, job: Job) -> Floats:
+    """Each row's squared distance from the centre that its label names, in float64."""
     X, centres, scale = on_one_scale(X, centres, job)
-    distances = kernels.kmeans.assigned_distances(X, centres, labels, job)
-    return labels, rescaled(rescaled(distances, 1 / scale), 1 / scale)
+    squares = kernels.kmeans.assigned_distances(X, centres, labels, job)
+    return np.asarray(rescaled(rescaled(squares, 1 / scale), 1 / scale))
 
 
 def centre_distances(X: Rows, centres: Floats, job: Job) -> Floats:
@@ -61,13 +64,13 @@ def wider_type(X: Rows, centres: Floats) -> np.dtype[Any]:
 
 def on_own_scale(X: Rows, job: Job) -> tuple[Rows, float]:
     """X in a type and times a power of two at which squares keep their digits, and that power."""
-    dtype, scale = _working_units(X.dtype, _largest(X, "X", job), job)
+    dtype, scale = _working_units(X.dtype, check_finite(X, job), job)
     return rescaled(X.astype(dtype, copy=False), scale), scale
 
 
 def on_one_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats, float]:
     """`on_own_scale` for rows and centres together."""
-    largest = max(_largest(X, "X", job), _largest(centres, "cluster_centers_", job))
+    largest = max(check_finite(X, job), check_finite(centres, job, name="cluster_centers_"))
     dtype, scale = _working_units(wider_type(X, centres), largest, job)
     rows = rescaled(X.astype(dtype, copy=False), scale)
     return rows, scaled_centres(centres, dtype, scale), scale
@@ -75,7 +78,7 @@ def on_one_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats, floa
 
 def on_centres_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats]:
     """The same on a scale that no row affects. A row that overflows ties with all centres."""
-    largest = _largest(centres, "cluster_centers_", job)
+    largest = check_finite(centres, job, name="cluster_centers_")
     dtype, scale = _working_units(wider_type(X, centres), largest, job)
     rows = X.astype(dtype, copy=False)
     if scale != 1:
@@ -86,13 +89,6 @@ def on_centres_scale(X: Rows, centres: Floats, job: Job) -> tuple[Rows, Floats]:
 
 def scaled_centres(centres: Floats, dtype: np.dtype[Any], scale: float) -> Floats:
     return np.ascontiguousarray(centres if scale == 1 else centres * np.float64(scale), dtype)
-
-
-def _largest(X: Rows, name: str, job: Job) -> float:
-    largest = largest_magnitude(X, job)
-    if not math.isfinite(largest):
-        check_rows(X, job, sparse=True, name=name)
-    return largest
 
 
 def _working_units(dtype: np.dtype[Any], largest: float, job: Job) -> tuple[np.dtype[Any], float]:

@@ -3,10 +3,10 @@
 import warnings
 from typing import Self
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from covey._base import Clusterer, all_or_nothing
+from covey._blockwise import map_new_rows
 from covey._centroids.centres import nearest_labels, require_table
 from covey._centroids.cmeans import COLLAPSED, c_means, memberships, partition
 from covey._centroids.lloyd import kmeans
@@ -120,9 +120,11 @@ class FuzzyCMeans(Clusterer):
 
     def predict(self, X: Data) -> Integers:
         """The cluster of each row's largest membership."""
-        job = self._job()
-        X = check_new_rows(self, X, job, finite=type(X) is not np.ndarray)
-        return nearest_labels(X, self.cluster_centers_, job)
+
+        def labels(rows: Floats, job: Job) -> Integers:
+            return nearest_labels(rows, self.cluster_centers_, job)
+
+        return map_new_rows(self, X, labels, trusts_function=True)
 
     def predict_proba(self, X: Data) -> Floats:
         """Each row's memberships."""

@@ -1,12 +1,14 @@
 """The k-means estimator."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from covey._base import TransformingClusterer, all_or_nothing
+from covey._blockwise import Values, map_new_rows
 from covey._centroids.centres import centre_distances, nearest_centre, nearest_labels
 from covey._centroids.lloyd import Clustering, block_totals, kmeans_and_weights
 from covey._centroids.seeding import Init, check_init, seed_centres
@@ -34,8 +36,7 @@ class CentreModel(TransformingClusterer):
 
     def predict(self, X: Data) -> Integers:
         """The index of each row's nearest centre."""
-        job = self._job()
-        return nearest_labels(self._new_rows(X, job), self.cluster_centers_, job)
+        return self._for_each_row(X, nearest_labels)
 
     def transform(self, X: Data) -> Floats:
         """The distance from each row to each centre."""
@@ -48,9 +49,17 @@ class CentreModel(TransformingClusterer):
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the inertia of X, so that higher is better."""
-        job = self._job()
-        costs = nearest_centre(self._new_rows(X, job), self.cluster_centers_, job)[1]
+        costs = self._for_each_row(X, lambda *arguments: nearest_centre(*arguments)[1])
         return -self._inertia(costs, check_weights(sample_weight, len(costs)))
+
+    def _for_each_row(self, X: Data, measure: Callable[[Rows, Floats, Job], Values]) -> Values:
+        def measured(rows: Rows, job: Job) -> Values:
+            return measure(rows, self.cluster_centers_, job)
+
+        if self._is_spherical():
+            job = self._job()
+            return measured(self._new_rows(X, job), job)
+        return map_new_rows(self, X, measured, sparse=True, trusts_function=True)
 
     def _inertia(self, costs: Floats, weights: Floats | None) -> float:
         if weights is not None:

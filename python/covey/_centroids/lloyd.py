@@ -6,9 +6,7 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from covey._centroids.centres import nearest_centre, nearest_labels, on_own_scale, scaled_centres
+from covey._centroids.centres import assigned_squares, nearest_labels, on_own_scale, scaled_centres
 from covey._centroids.seeding import Init, starting_centres, weighted_rows
 from covey._memory import require_memory
 from covey._native import kernels
@@ -76,16 +74,16 @@ def kmeans_and_weights(
 
 
 def block_totals(
-    X: Rows, centres: Floats, job: Job, *, weights: Floats | None = None, cutoff: float = math.inf
+    X: Rows, centres: Floats, job: Job, *, weights: Floats | None = None, with_inertia: bool = False
 ) -> Totals:
-    """What one block of rows adds to a step of `kmeans`: the next centres are sums / weights."""
-    if weights is not None and not weights.any():
-        return Totals(np.zeros(centres.shape), np.zeros(len(centres)), 0.0)
+    """What one block of rows adds to a step of `kmeans`: the next centres are sums / weights.
+
+    The inertia takes a third of the time, and is NaN unless asked for.
+    """
     rows, shares, unit = weighted_rows(X, weights)
-    labels, distances = nearest_centre(rows, centres, job)
-    if cutoff < math.inf:
-        labels[distances > cutoff * cutoff] = len(centres)
-        distances = np.minimum(distances, cutoff * cutoff)
+    labels, inertia = nearest_labels(rows, centres, job), math.nan
+    if with_inertia:
+        squares = assigned_squares(rows, centres, labels, job)
+        inertia = float((squares if shares is None else squares * shares).sum())
     sums, masses = kernels.kmeans.cluster_totals(rows, shares, labels, len(centres), job)
-    costs = distances if shares is None else distances * shares
-    return Totals(sums * unit, masses * unit, float(costs.sum()) * unit)
+    return Totals(sums * unit, masses * unit, inertia * unit)

@@ -5,10 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from covey._isolation.trees import FEATURE, SIZE, TO_LEFT, TREES, Trees
+from covey._isolation.trees import SIZE, TREES, Trees
 from covey._native import kernels
-from covey._rows import densified
-from covey._runtime import Job, serial_blas
 from covey._typing import Floats, Integers, Rows
 
 # The score that CLEAN_SHARE of normal or of uniform rows exceed, whichever is higher, in a forest
@@ -32,27 +30,17 @@ _LOG_DIMENSIONS, _LOG_SIZES = np.log(DIMENSIONS), np.log(SAMPLE_SIZES)
 # One tree's variance of the score, times the squared normal quantile of CLEAN_SHARE.
 _TREE_NOISE = 0.11
 
-# More rows and features judge correlation better, and take longer than growing the trees.
+# More rows judge correlation better, and take longer than growing the trees.
 PROBE_ROWS = 512
-_PROBE_FEATURES = 32
-# So many nodes split on nearly all of as many features as the table tells apart.
-_PROBE_NODES = 2048
-# Standard errors by which Mardia's kurtosis may exceed that of a normal cloud.
-_NORMAL_KURTOSIS = 3.5
-# A dimension this near the number of features moves the cut-off too little to be worth a test.
-_NEARLY_FULL = 0.9
 # From this dimension uniform data sets the table, well above normal data. Correlated data with
 # heavy tails is not uniform, so it gets some relief: more finds more outliers, and more tails.
 _UNIFORM_LEADS_FROM, _NOT_UNIFORM_RELIEF = 5, 0.01
-_TINY = np.finfo(float).tiny
 
 
-def clean_cutoff(trees: Trees, probe: Rows, job: Job) -> float:
-    """`probe` is a sample of the training rows."""
+def clean_cutoff(trees: Trees, X: Rows, probe: Integers) -> float:
+    """`probe` names a sample of the training rows X."""
     nodes, *_, starts = trees
-    some = nodes[:_PROBE_NODES]
-    varying = np.flatnonzero(np.bincount(some[:, FEATURE], weights=some[:, TO_LEFT]))
-    dimension, is_suspect = _dimension(probe, varying, job)
+    dimension, is_suspect = kernels.forest.dimension(X, probe, nodes)
     cutoff = np.interp(math.log(dimension), _LOG_DIMENSIONS, _cutoffs_at(int(nodes[0, SIZE])))
     if is_suspect and dimension >= _UNIFORM_LEADS_FROM:
         cutoff -= _NOT_UNIFORM_RELIEF
@@ -63,52 +51,3 @@ def clean_cutoff(trees: Trees, probe: Rows, job: Job) -> float:
 @lru_cache(maxsize=256)
 def _cutoffs_at(sample_size: int) -> Floats:
     return np.array([np.interp(math.log(sample_size), _LOG_SIZES, row) for row in _CUTOFFS])
-
-
-def _dimension(probe: Rows, varying: Integers, job: Job) -> tuple[float, bool]:
-    """The number of varying features, or fewer if the data is a correlated normal cloud.
-
-    The tails of such a cloud score as they would in its own, lower dimension. Data with heavier
-    tails gets no such allowance, since a group of outliers itself makes features correlated.
-    The flag tells of such data.
-    """
-    count = len(varying)
-    if count < 2:
-        return 1, False
-    probe = probe[:, varying[:: -(-count // _PROBE_FEATURES)]]
-    z = _standardised(densified(probe).T)
-    features, rows = z.shape
-    correlations = kernels.geometry.inner_products(z, z, job) / rows
-    # The participation ratio, d² / Σ r², less the correlation that chance gives.
-    between = np.sum(correlations**2) - np.sum(correlations.diagonal() ** 2)
-    mean_square = between / (features * (features - 1)) - 1 / (rows - 1)
-    dimension = count / (1 + (count - 1) * max(float(mean_square), 0))
-    if dimension > _NEARLY_FULL * count:
-        return count, False
-    return (count, True) if _has_heavy_tails(z, correlations) else (dimension, False)
-
-
-def _has_heavy_tails(z: Floats, correlations: Floats) -> bool:
-    """Mardia's (1970) test, on the fourth powers of the Mahalanobis distances."""
-    with serial_blas():
-        variances, axes = np.linalg.eigh(correlations)
-        spanned = variances > 1e-9
-        white = (axes[:, spanned] / np.sqrt(variances[spanned])).T @ z
-    rank, rows = white.shape
-    normal = rank * (rank + 2)
-    excess = np.mean(np.einsum("ij,ij->j", white, white) ** 2) - normal * (rows - 1) / (rows + 1)
-    return bool(excess > _NORMAL_KURTOSIS * math.sqrt(8 * normal / rows))
-
-
-def _standardised(features: Floats) -> Floats:
-    """Each row with mean 0 and variance 1, whatever its units. Empty cells become 0."""
-    z = np.array(features, dtype=np.float64, order="C")
-    z *= 1 / np.fmax.reduce(np.abs(z), axis=1, keepdims=True, initial=_TINY)
-    sums = z.sum(axis=1, keepdims=True)
-    if np.isnan(sums).any():
-        present = np.maximum((z == z).sum(axis=1, keepdims=True), 1)
-        z = np.nan_to_num(z - np.nansum(z, axis=1, keepdims=True) / present)
-    else:
-        z -= sums / z.shape[1]
-    z *= (np.einsum("ij,ij->i", z, z)[:, None] / z.shape[1] + _TINY) ** -0.5
-    return z

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from covey._base import OutlierDetector, all_or_nothing
+from covey._blockwise import map_new_rows
 from covey._isolation.cutoff import PROBE_ROWS, clean_cutoff
 from covey._isolation.sampling import Population
 from covey._isolation.table import LocalTable
@@ -101,9 +102,11 @@ class IsolationForest(OutlierDetector):
 
     def score_samples(self, X: Data) -> Floats:
         """Minus each row's anomaly score: near -1 for an outlier, and -0.5 or above if ordinary."""
-        job = self._job()
-        rows = check_new_rows(self, X, job, sparse=True, allow_nan=True)
-        return kernels.forest.score(rows, *self._trees, job)
+
+        def score(rows: Rows, job: Job) -> Floats:
+            return kernels.forest.score(rows, *self._trees, job)
+
+        return map_new_rows(self, X, score, sparse=True, allow_nan=True)
 
     def decision_function(self, X: Data) -> Floats:
         """`score_samples` less `offset_`, which is negative for outliers."""
@@ -136,9 +139,12 @@ class IsolationForest(OutlierDetector):
         self._trees = grow_trees(rows, population, n_trees, sample_size, max_features, seed, job)
         whole = population.size <= enough
         probe = population.everyone() if whole else population.sample(enough, seed)
-        even = not whole or population.cumulative_weights is None
-        shares = None if weights is None or even else weights[probe] / weights.max()
-        self.offset_ = self._offset(rows[probe], shares, job)
+        if is_auto(self.contamination):
+            self.offset_ = -clean_cutoff(self._trees, rows, probe)
+        else:
+            even = not whole or population.cumulative_weights is None
+            shares = None if weights is None or even else weights[probe] / weights.max()
+            self.offset_ = self._quantile(rows[probe], shares, job)
         return self
 
     def _sample_size(self, n_rows: int) -> int:
@@ -155,9 +161,7 @@ class IsolationForest(OutlierDetector):
         share = check_number("contamination", self.contamination, 0, 0.5, above=True)
         return int(min(max(_QUANTILE_ROWS, _QUANTILE_OUTLIERS / share), 2**62))
 
-    def _offset(self, rows: Rows, weights: Floats | None, job: Job) -> float:
-        if is_auto(self.contamination):
-            return -clean_cutoff(self._trees, rows, job)
+    def _quantile(self, rows: Rows, weights: Floats | None, job: Job) -> float:
         rows = check_rows(rows, job, sparse=True, finite=False)
         scores = kernels.forest.score(rows, *self._trees, job)
         share = float(self.contamination)

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from covey._centroids.centres import nearest_centre, nearest_labels, on_one_scale
+from covey._centroids.centres import assigned_squares, nearest_centre, nearest_labels
 from covey._centroids.lloyd import Clustering, Totals, block_totals
 from covey._centroids.seeding import seed_centres, weighted_rows
 from covey._isolation.sampling import rows_for_clusters
 from covey._isolation.table import LocalTable
-from covey._native import kernels
 from covey._rows import densified
 from covey._runtime import Job
 from covey._scaling import rescaled, safe_scale, unit_rows
@@ -120,14 +119,8 @@ def _counted(block: LocalTable, scale: float) -> tuple[Rows, Floats | None, floa
 
 
 def _totals(centres: Floats, scale: float, with_inertia: bool, block: LocalTable) -> Totals:
-    """The inertia takes a third of the time, and is NaN unless asked for."""
-    rows, shares, unit = _counted(block, scale)
-    if with_inertia:
-        sums, weights, inertia = block_totals(rows, centres, block.job, weights=shares)
-    else:
-        labels, inertia = nearest_labels(rows, centres, block.job), math.nan
-        sums, weights = kernels.kmeans.cluster_totals(rows, shares, labels, len(centres), block.job)
-    return Totals(sums * unit, weights * unit, inertia * unit)
+    rows = rescaled(block.rows, scale)
+    return block_totals(rows, centres, block.job, weights=block.weights, with_inertia=with_inertia)
 
 
 def _added(totals: list[Totals]) -> Totals:
@@ -141,11 +134,10 @@ def _furthest(
     """Of each cluster under `before`, the row furthest from its centre in `after`, and how far."""
     rows = _counted(block, scale)[0]
     labels = nearest_labels(rows, before, block.job)
-    scaled, after, inner = on_one_scale(rows, after, block.job)
-    squares = kernels.kmeans.assigned_distances(scaled, after, labels, block.job) / inner / inner
+    squares = assigned_squares(rows, after, labels, block.job)
     order = np.argsort(-squares, kind="stable")
     present, first = np.unique(labels[order], return_index=True)
-    furthest, points = np.zeros(len(after)), np.zeros_like(after)
+    furthest, points = np.zeros(len(after)), np.zeros(after.shape)
     furthest[present], points[present] = squares[order[first]], densified(rows[order[first]])
     return furthest, points
 

@@ -1,0 +1,82 @@
+// Scores from path lengths, which a sweep or the walks add up, whichever is faster.
+#include "base/simd_math.hpp"
+#include "forest/sweep.hpp"
+#include "forest/walk.hpp"
+
+namespace covey::forest {
+namespace {
+
+// Moves each walk one level down.
+template <class T>
+void descend(ForestView forest, MatrixView<const T> rows, Walks& walks) {
+  const Node* nodes = forest.nodes.data();
+  const double* thresholds = forest.thresholds.data();
+  const std::size_t size = forest.nodes.size(), features = rows.cols;
+  const T* row = rows.row(walks.first);
+  const Index stride = walks.step * rows.cols;
+  for (Index& at : std::span(walks.at, walks.count)) {
+    const std::size_t feature = nodes[at].feature;
+    require_sound(feature < features);
+    const double value = row[feature];
+    Index to = at + nodes[at].to_left + (value >= thresholds[at]);
+    if (std::isnan(value) && to != at) [[unlikely]] {
+      require_sound(static_cast<std::size_t>(to) < size - 1);
+      to += sends_nan_right(nodes + to);
+    }
+    require_sound(static_cast<std::size_t>(to) < size);
+    at = to;
+    row += stride;
+  }
+}
+
+template <class T>
+void walk_block(ForestView forest, MatrixView<const T> rows, double* sums, Team& team) {
+  const int height = height_of(forest);
+  start_walks(forest, rows.rows, team, [=](Walks& walks) {
+    for (int depth = 0; depth < height; ++depth) descend(forest, rows, walks);
+    const auto length = [&](Index i) { return forest.nodes[walks.at[i]].length; };
+    if (walks.step == 0) {
+      Index sum = 0;
+      for (Index i = 0; i < walks.count; ++i) sum += length(i);
+      sums[walks.first] += static_cast<double>(sum);
+    } else {
+      for (Index i = 0; i < walks.count; ++i) sums[walks.first + i] += length(i);
+    }
+  });
+}
+
+template <class T, template <class> class View>
+void sum_lengths(ForestView forest, View<T> X, double* sums, Team& team) {
+  if constexpr (!kIsSparse<View<T>>) {
+    if (X.rows >= kWalks && sweep_nanoseconds(forest, X) < walk_nanoseconds(forest) * X.rows) {
+      return sweep(forest, X, sums, team);
+    }
+  }
+  team.begin_stage("scoring", X.rows);
+  for_dense_blocks(X, sizeof(T), walk_nanoseconds(forest), team, [&](auto rows, Index first, int) {
+    walk_block(forest, rows, sums + first, team);
+  });
+}
+
+}  // namespace
+
+template <class Rows>
+Array<double> score(ForestView forest, Rows X, Team& team) {
+  Array<double> scores(X.rows, 0.0);
+  sum_lengths(forest, X, scores.data(), team);
+  const double mean_sum = static_cast<double>(kMeanLength) * forest.trees();
+  team.for_blocks(X.rows, 1 << 14, 0.5, [&](Index i, Index end, int) {
+    for (; i < end; i += simd::kLanes<double>) {
+      const auto sums = simd::load_first(&scores[i], end - i);
+      simd::store_first(&scores[i], end - i, -simd::exp2(sums / -mean_sum));
+    }
+  });
+  return scores;
+}
+
+template Array<double> score(ForestView, MatrixView<const float>, Team&);
+template Array<double> score(ForestView, MatrixView<const double>, Team&);
+template Array<double> score(ForestView, CsrView<float>, Team&);
+template Array<double> score(ForestView, CsrView<double>, Team&);
+
+}  // namespace covey::forest

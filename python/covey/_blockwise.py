@@ -1,0 +1,65 @@
+"""One value for each new row. A large data frame is read a block at a time, and never copied."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from covey._base import Estimator
+from covey._native import kernels
+from covey._rows import by_rows
+from covey._runtime import Job
+from covey._typing import Data, Floats, Rows
+from covey._validation import check_finite, check_new_rows, check_rows
+
+# A block stays in the last cache, but has enough rows to repay a call.
+_BLOCK_BYTES_A_THREAD = 2**22
+_LEAST_BLOCK_ROWS = 4096
+
+Values = TypeVar("Values", bound=np.ndarray[Any, Any])
+
+
+def map_new_rows(
+    estimator: Estimator,
+    X: Data,
+    function: Callable[[Rows, Job], Values],
+    *,
+    sparse: bool = False,
+    allow_nan: bool = False,
+    trusts_function: bool = False,
+) -> Values:
+    """function(rows, job), which treats each row by itself.
+
+    With `trusts_function`, it is left to notice NaN and infinity among dense rows.
+    """
+    job = estimator._job()
+    rows = check_new_rows(estimator, X, job, sparse=sparse, finite=False, any_order=True)
+    is_dense = isinstance(rows, np.ndarray)
+
+    def apply(block: Rows, job: Job) -> Values:
+        if not (trusts_function and is_dense):
+            check_finite(block, job, allow_nan=allow_nan)
+        return function(block, job)
+
+    try:
+        return _by_blocks(apply, rows, job) if is_dense and rows.flags.fnc else apply(rows, job)
+    except ValueError as error:
+        failure = error
+    # A fault in the rows is named by its place in X, not in a block.
+    check_rows(X, job, sparse=sparse, allow_nan=allow_nan)
+    raise failure
+
+
+def _by_blocks(function: Callable[[Rows, Job], Values], X: Floats, job: Job) -> Values:
+    step = max(_LEAST_BLOCK_ROWS, job.threads * _BLOCK_BYTES_A_THREAD // X[0].nbytes)
+    if len(X) <= 2 * step:
+        return function(by_rows(X, job), job)
+    buffer, quiet = np.empty((step, X.shape[1]), X.dtype), job.quiet()
+    starts, values = range(0, len(X), step), None
+    for start in job.track(starts, "rows", len(starts)):
+        block = buffer[: len(X) - start]
+        kernels.geometry.transpose(X.T, start, block, quiet)
+        found = function(block, quiet)
+        values = np.empty(len(X), found.dtype) if values is None else values
+        values[start : start + step] = found
+    return cast(Values, values)
