@@ -69,7 +69,7 @@ void merge_closest_pairs(Clusters& clusters, Merges& merges) {
   };
 
   while (clusters.count() > 1) {
-    announce_head();
+    if (clusters.batch() > 1) announce_head();
     std::ranges::pop_heap(queue, kComesLater);
     const Candidate best = queue.back();
     queue.pop_back();

@@ -42,7 +42,7 @@ def check_condensed(y: Data, job: Job) -> Floats:
     if values.dtype.kind not in "biufO" or np.ma.is_masked(y):
         raise ValueError("condensed distances must all be real numbers")
     dtype = np.float32 if values.dtype == np.float32 else np.float64
-    values = np.require(values, dtype, ["C", "ALIGNED"])
+    values = values.astype(dtype, order="C", copy=not values.flags.aligned)
     n_rows = count_rows(values)
     if len(values) != math.comb(n_rows, 2):
         raise ValueError(

@@ -150,7 +150,9 @@ def _normalise(weights: Floats | None, values: Floats) -> tuple[Floats | None, f
 
 def _reject_negative(heights: Floats) -> None:
     """The least distance is always the height of a merge, so the input needs no pass of its own."""
-    if heights.min(initial=0) < -_ROUNDING * heights.max(initial=0):
+    if not np.count_nonzero(heights < 0):
+        return
+    if heights.min() < -_ROUNDING * heights.max(initial=0):
         raise ValueError("distances must not be negative: are these similarities?")
     np.maximum(heights, 0, out=heights)
 
