@@ -9,6 +9,7 @@
 #error "Bindings are built once for all instruction sets, so they must not see vectors."
 #endif
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -283,6 +284,20 @@ COVEY_INLINE void for_each_bit(std::uint64_t set, Visit&& visit) {
   for (; set != 0; set &= set - 1) visit(std::countr_zero(set));
 }
 
+namespace detail {
+// For each set of lanes, their 32-bit words in order.
+template <int Lanes>
+inline constexpr auto kPackingOrders = [] {
+  std::array<std::array<std::uint8_t, 8>, 1 << Lanes> orders{};
+  for (int set = 0; set < 1 << Lanes; ++set) {
+    for (int word = 0, next = 0; word < 8; ++word) {
+      if (set >> (word * Lanes / 8) & 1) orders[set][next++] = static_cast<std::uint8_t>(word);
+    }
+  }
+  return orders;
+}();
+}  // namespace detail
+
 // Packs the lanes whose bit is set at `target`, which has room for a whole vector, and counts them.
 template <class T>
 COVEY_INLINE int compress(T* target, std::uint64_t keep, Vec<T> v) {
@@ -290,6 +305,13 @@ COVEY_INLINE int compress(T* target, std::uint64_t keep, Vec<T> v) {
   if constexpr (sizeof(T) >= 4) {
     store(target, sizeof(T) == 4 ? (Vec<T>)_mm512_maskz_compress_epi32(keep, (__m512i)v)
                                  : (Vec<T>)_mm512_maskz_compress_epi64(keep, (__m512i)v));
+    return std::popcount(keep);
+  }
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) >= 4) {
+    const auto* order = detail::kPackingOrders<kLanes<T>>[keep].data();
+    const __m256i words = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i*)order));
+    store(target, (Vec<T>)_mm256_permutevar8x32_epi32((__m256i)v, words));
     return std::popcount(keep);
   }
 #endif

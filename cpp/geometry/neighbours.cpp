@@ -3,6 +3,7 @@
 #include <limits>
 #include <optional>
 
+#include "base/sparse_row.hpp"
 #include "geometry/kd_tree.hpp"
 #include "geometry/shortlist.hpp"
 #include "geometry/tiles.hpp"
@@ -25,12 +26,13 @@ class alignas(kCacheLine) TreeSearch {
     packet_.assign(queries, std::numeric_limits<T>::infinity());
     shortlist_.reset(options, queries.rows);
     visit(0);
+    shortlist_.settle();
     return shortlist_;
   }
 
  private:
   // Nodes up to this size are scanned whole: with more features, boxes prune less.
-  static constexpr int kMostScanRows = 64;
+  static constexpr int kMostScanRows = Shortlist<T>::kMostOffers;
 
   V distances_to_box(Index node) const {
     const T *low = tree_.low(node), *high = tree_.high(node), *queries = packet_.panel(0);
@@ -62,11 +64,16 @@ class alignas(kCacheLine) TreeSearch {
     constexpr int kRows = 8;
     V distances[kMostScanRows];
     const auto row = [&](Index i) { return tree_.points.row(std::min(begin + i, end - 1)); };
-    const auto keep = [&](Index i, Index, V sums) { distances[i] = sums; };
+    V least = simd::broadcast(std::numeric_limits<T>::infinity());
+    const auto keep = [&](Index i, Index, V sums) {
+      least = simd::min(distances[i] = sums, least);
+    };
     for (Index i = 0; i < end - begin; i += kRows) {
       tile<kRows, 1>(SquaredDifference{}, row, i, packet_, 0, keep);
     }
-    for (Index i = begin; i < end; ++i) shortlist_.offer(distances[i - begin], tree_.order[i]);
+    if (!shortlist_.would_take(least)) return;
+    shortlist_.offer(distances, end - begin,
+                     [ids = &tree_.order[begin]](Index i) { return ids[i]; });
   }
 
   const KdTree<T>& tree_;
@@ -97,6 +104,10 @@ void search_tree(MatrixView<const T> rows, MatrixView<const T> queries, Neighbou
   });
 }
 
+auto counting_from(Index first) {
+  return [first](Index i) { return first + i; };
+}
+
 // Consecutive rows, and a shortlist for each packet of them if they are looking for neighbours.
 template <class T>
 struct Party {
@@ -123,16 +134,20 @@ void meet(Party<T> queries, Party<T> others, Team& team) {
     for_tiles(SquaredDifference{}, block, packets, 0, packets.count(),
               [&](Index i, Index p, V sums) { distances[p][i] = sums; });
     for (Index p = 0; p < packets.count(); ++p) {
-      for (Index i = 0; i < block.rows; ++i) {
-        queries.lists[p].offer(distances[p][i], others.first + begin + i);
+      queries.lists[p].offer(distances[p], block.rows, counting_from(others.first + begin));
+    }
+    for (Index i = 0; others.lists && i < block.rows; i += kLanes) {
+      V turned[kPartySize<T> / kLanes][kLanes];
+      for (Index p = 0; p < packets.count(); ++p) {
+        V square[kLanes];
+        std::copy_n(&distances[p][i], kLanes, square);
+        simd::transpose(square);
+        std::copy_n(square, kLanes, turned[p]);
       }
-      for (Index i = 0; others.lists && i < block.rows; i += kLanes) {
-        V turned[kLanes];
-        std::copy_n(&distances[p][i], kLanes, turned);
-        simd::transpose(turned);
-        for (Index q = p * kLanes; q < std::min((p + 1) * kLanes, packets.rows()); ++q) {
-          others.lists[(begin + i) / kLanes].offer(turned[q % kLanes], queries.first + q);
-        }
+      for (Index q = 0; q < packets.rows(); q += kRows) {
+        others.lists[(begin + i) / kLanes].offer(turned[q / kLanes],
+                                                 std::min(kRows, packets.rows() - q),
+                                                 counting_from(queries.first + q));
       }
     }
   }
@@ -167,7 +182,12 @@ void search_all(MatrixView<const T> rows, MatrixView<const T> queries, Neighbour
       team.advance();
     });
   }
-  for (Index i = 0; i < n; ++i) lists[i / kLanes].write(i % kLanes, i, result);
+  team.for_blocks(n, 8 * kLanes, 3.0 * options.count, [&](Index i, Index end, int) {
+    for (; i < end; ++i) {
+      if (i % kLanes == 0) lists[i / kLanes].settle();
+      lists[i / kLanes].write(i % kLanes, i, result);
+    }
+  });
 }
 
 template <class T>
@@ -215,13 +235,17 @@ Neighbours<T> nearest_neighbours(CsrView<T> rows, CsrView<T> queries, NeighbourO
     }
     Shortlist<T> shortlist;
     shortlist.reset(options, last - first);
-    for (Index i = 0; i < rows.rows; ++i) {
-      V products{};
-      for (Index e = rows.starts[i]; e < rows.starts[i + 1]; ++e) {
-        products = Product{}(products, simd::broadcast(rows.values[e]), packet[rows.columns[e]]);
+    for (Index begin = 0; begin < rows.rows; begin += Shortlist<T>::kMostOffers) {
+      V distances[Shortlist<T>::kMostOffers];
+      const Index end = std::min(rows.rows, begin + Shortlist<T>::kMostOffers);
+      for (Index i = begin; i < end; ++i) {
+        const V products =
+            sparse_row_product<1>(rows, i, [&](Index j, int) { return packet[j]; })[0];
+        distances[i - begin] = simd::max((query_lengths - products) + (lengths[i] - products), V{});
       }
-      shortlist.offer(simd::max((query_lengths - products) + (lengths[i] - products), V{}), i);
+      shortlist.offer(distances, end - begin, counting_from(begin));
     }
+    shortlist.settle();
     for (Index q = first; q < last; ++q) shortlist.write(q - first, q, result);
     for (Index e = queries.starts[first]; e < queries.starts[last]; ++e) {
       packet[queries.columns[e]] = V{};

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/random.hpp"
-#include "linalg/sparse_row.hpp"
+#include "base/sparse_row.hpp"
 
 namespace covey {
 namespace {

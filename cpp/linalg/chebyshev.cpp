@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "linalg/sparse_row.hpp"
+#include "base/sparse_row.hpp"
 
 namespace covey {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "linalg/sparse_row.hpp"
+#include "base/sparse_row.hpp"
 
 namespace covey {
 
