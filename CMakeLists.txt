@@ -49,7 +49,7 @@ if(NOT COVEY_ISA)
   set(COVEY_ISA ${all_isas})
 endif()
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 list(REMOVE_ITEM kernel_sources ${binding_sources})
 list(FILTER binding_sources EXCLUDE REGEX "/(cpu|module)\\.cpp$")

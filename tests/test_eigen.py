@@ -237,3 +237,12 @@ def test_relative_eigengap_and_the_count_that_it_chooses():
     assert relative_eigengap(values, 3) == pytest.approx(0.39 / 0.010001)
     assert choose_n_clusters(values) == 3
     assert choose_n_clusters(values[:2]) == 1
+
+
+@pytest.mark.parametrize("n", [0, 1, 300, 70_000])
+def test_digests_are_found_at_their_first_place(n):
+    known = np.random.default_rng(0).integers(2 * n + 1, size=n).astype(np.uint64) * 2654435761
+    wanted = np.arange(n + 5, dtype=np.uint64) * 2654435761
+    places = {digest: place for place, digest in reversed(list(enumerate(known.tolist())))}
+    found = kernels.linalg.find_digests(known, wanted, JOB)
+    assert found.tolist() == [places.get(digest, -1) for digest in wanted.tolist()]

@@ -85,7 +85,7 @@ def test_empty_clusters_are_filled_if_rows_allow():
     model = KernelKMeans(3, init=np.zeros(4, int)).fit(X)
     assert accuracy([0, 1, 2, 2], model.labels_) == 1
     assert model.inertia_ < 1e-12
-    with pytest.warns(ConvergenceWarning, match="found 3 distinct clusters"):
+    with pytest.warns(ConvergenceWarning, match="only 3 of the . clusters"):
         KernelKMeans(4, random_state=0).fit(X)
 
 

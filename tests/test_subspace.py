@@ -10,7 +10,7 @@ from bench.data import subspaces
 from covey import SubspaceClustering, self_representation
 from covey._subspace import problem, search
 from covey.metrics import accuracy
-from tests.reference.subspace import dense, weight
+from tests.reference.subspace import cheapest_cluster, dense, weight
 
 X, LABELS = subspaces(150, 20, 3, 3, noise=0.05)
 
@@ -213,3 +213,13 @@ def test_motion(real_data):
     sequences = map(real_data, data.names("motion/hopkins155"))
     scores = [accuracy(y, fit(X, int(y.max()) + 1, affine=True).labels_) for X, y in sequences]
     assert np.mean(scores) >= 0.99
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n", "d", "affine"), [(1, 5, False), (333, 5, True), (2500, 41, False)])
+def test_new_rows_get_the_cluster_that_numpy_finds(dtype, n, d, affine):
+    rng = np.random.default_rng(0)
+    train, new = (rng.standard_normal((rows, d)).astype(dtype) for rows in (150, n))
+    model = SubspaceClustering(4, affine=affine, random_state=0).fit(train)
+    parts = (model._members[part] for part in ("map", "offset", "axes"))
+    np.testing.assert_array_equal(model.predict(new), cheapest_cluster(new, *parts))

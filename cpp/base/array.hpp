@@ -126,4 +126,22 @@ struct Csr {
   }
 };
 
+// Joins the blocks of rows part(0) to part(count - 1), freeing them on the way.
+template <class T, class Part>
+Csr<T> stack(Index count, Index cols, Part part) {
+  Csr<T> whole{{0}, {}, {}, cols};
+  std::size_t nonzeros = 0;
+  for (Index b = 0; b < count; ++b) nonzeros += part(b).values.size();
+  whole.columns.resize(nonzeros);
+  whole.values.resize(nonzeros);
+  for (Index b = 0; b < count; ++b) {
+    const Csr<T> block = std::move(part(b));
+    const Index before = whole.starts.back();
+    for (const Index end : std::span(block.starts).subspan(1)) whole.starts.push_back(before + end);
+    std::ranges::copy(block.columns, whole.columns.begin() + before);
+    std::ranges::copy(block.values, whole.values.begin() + before);
+  }
+  return whole;
+}
+
 }  // namespace covey

@@ -25,6 +25,7 @@
 #include "base/array.hpp"
 
 #define COVEY_INLINE [[gnu::always_inline]] inline
+#define COVEY_INLINED __attribute__((always_inline))  // for a lambda
 #define COVEY_UNROLL _Pragma("GCC unroll 64")
 
 namespace covey::simd {
@@ -164,6 +165,11 @@ COVEY_INLINE void store_first(T* target, Index count, Vec<T> v) {
   for (Index lane = 0; lane < count; ++lane) target[lane] = v[lane];
 }
 
+template <class T>
+COVEY_INLINE void add_to(T* target, Vec<T> term) {
+  store(target, load(target) + term);
+}
+
 // table[index] in each lane.
 template <class T>
 COVEY_INLINE Vec<T> gather(const T* table, Vec<Int<T>> index) {
@@ -276,6 +282,12 @@ COVEY_INLINE std::uint64_t less_equal_bits(V a, V b) {
   if constexpr (kIsDouble<V>) return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ);
 #endif
   return bits(a <= b);
+}
+
+// The bits of the first `count` lanes, or of all.
+template <class T>
+constexpr std::uint64_t first_lanes(Index count) {
+  return (std::uint64_t{1} << std::min<Index>(count, kLanes<T>)) - 1;
 }
 
 // Calls visit(lane) for each set bit, lowest first.

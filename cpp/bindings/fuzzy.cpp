@@ -5,6 +5,8 @@
 namespace covey {
 namespace {
 
+using namespace fuzzy;
+
 using Weights = std::span<const double>;
 
 template <class T>

@@ -5,6 +5,8 @@
 namespace covey {
 namespace {
 
+using namespace kernel_kmeans;
+
 template <class T>
 py::tuple fit(MatrixView<const T> kernel, std::span<const std::int32_t> start, Index clusters,
               bool robust, Index runs, Index max_iter, double tol, std::uint64_t seed,
@@ -15,7 +17,7 @@ py::tuple fit(MatrixView<const T> kernel, std::span<const std::int32_t> start, I
   require(start.empty() || std::ssize(start) == kernel.rows, "init must hold one label a row");
   require_indices(start, clusters, "init must hold labels from 0 to n_clusters - 1");
   const KernelKMeansOptions options{clusters, robust, runs, max_iter, tol, seed};
-  auto best = run(job, [&](Team& team) { return kernel_kmeans(kernel, start, options, team); });
+  auto best = run(job, [&](Team& team) { return best_clustering(kernel, start, options, team); });
   return py::make_tuple(std::move(best.members), std::move(best.shares),
                         std::move(best.squared_norms), best.objective, best.iterations);
 }

@@ -5,6 +5,8 @@
 namespace covey {
 namespace {
 
+using namespace kmeans;
+
 template <class Rows>
 void require_rows(Rows rows, Weights weights) {
   require(rows.rows > 0 && rows.cols > 0, "there must be at least one row and one feature");

@@ -73,6 +73,11 @@ void bind(py::module_& module) {
 }  // namespace
 
 void bind_linalg(py::module_ module) {
+  using Digests = std::span<const std::uint64_t>;
+  module.def("find_digests", [](Digests known, Digests wanted, const Job& job) {
+    require(known.size() <= INT32_MAX, "there are too many known digests");
+    return run(job, [&](Team& team) { return find_digests(known, wanted, team); });
+  });
   bind<double>(module);
   bind<float>(module);
 }

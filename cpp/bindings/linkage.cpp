@@ -7,6 +7,8 @@
 namespace covey {
 namespace {
 
+using namespace linkage;
+
 using Weights = std::span<const double>;
 
 Linkage parse_method(std::string_view name) {

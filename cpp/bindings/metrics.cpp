@@ -5,6 +5,8 @@
 namespace covey {
 namespace {
 
+using namespace metrics;
+
 template <class T>
 void bind(py::module_& module) {
   module.def("mean_distances", [](MatrixView<const T> rows, std::span<const Index> starts,

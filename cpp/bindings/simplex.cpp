@@ -4,6 +4,8 @@
 namespace covey {
 namespace {
 
+using namespace simplex;
+
 template <class T>
 void bind(py::module_& module) {
   using Rows = MatrixView<const T>;

@@ -1,6 +1,7 @@
 #include "bindings/support.hpp"
 #include "subspace/admm.hpp"
 #include "subspace/coded_gram.hpp"
+#include "subspace/members.hpp"
 #include "subspace/working_set.hpp"
 
 namespace covey {
@@ -23,6 +24,17 @@ void bind(py::module_& module) {
     const Span<T> span{basis, eigenvalues, data_rows, noise_weight, is_complement};
     const ElasticNet model{l1_ratio, fidelity, tol, max_iter};
     return as_tuple(run(job, [&](Team& team) { return admm(span, model, team); }));
+  });
+  module.def("cheapest_clusters", [](MatrixView<const T> rows, MatrixView<const double> map,
+                                     std::span<const double> offset, MatrixView<const double> axes,
+                                     std::span<const Index> ends, const Job& job) {
+    const char* damaged = "the fitted clusters do not match the rows, or each other";
+    require(rows.cols == map.rows && map.cols == std::ssize(offset) && map.cols == axes.cols &&
+                std::ranges::is_sorted(ends),
+            damaged);
+    require_indices(ends, axes.rows + 1, damaged);
+    const Members members{map, offset, axes, ends};
+    return run(job, [&](Team& team) { return cheapest_clusters(rows, members, team); });
   });
   module.def("coded_gram", [](MatrixView<const T> rows, const Job& job) {
     return run(job, [&](Team& team) { return coded_gram(rows, team); });

@@ -6,6 +6,8 @@
 namespace covey {
 namespace {
 
+using namespace symnmf;
+
 void require_permutation(std::span<const Index> order, Index rows) {
   const char* message = "the order must name each row once";
   require(std::ssize(order) == rows, message);

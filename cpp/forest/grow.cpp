@@ -133,7 +133,7 @@ class alignas(kCacheLine) Grower {
     for (Index i = 0; i < size; i += kLanes) {
       const auto value = simd::load(&values_[i]);
       const auto row = simd::load(rows + i);
-      const std::uint64_t live = (1u << std::min<Index>(size - i, kLanes)) - 1;
+      const std::uint64_t live = simd::first_lanes<double>(size - i);
       const std::uint64_t below = simd::less_bits(value, limit) & live;
       const std::uint64_t above = simd::less_equal_bits(limit, value) & live;
       left += simd::compress(rows + left, below, row);

@@ -5,7 +5,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::fuzzy {
 
 template <class T>
 struct FuzzyData {
@@ -60,4 +60,4 @@ template <class T>
 FuzzyFit<T> fuzzy_c_means(const FuzzyData<T>& data, MatrixView<const T> start,
                           const FuzzyOptions& options, Team& team);
 
-}  // namespace covey
+}  // namespace covey::fuzzy

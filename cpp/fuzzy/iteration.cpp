@@ -3,79 +3,13 @@
 // No memberships are stored. To tell whether they have settled, a pass also computes those of the
 // previous centres, but only until it meets one that has not. Sums are of differences from the
 // centre, so they keep their digits far from the origin, and each carries its own power of two.
-#include <array>
+#include "fuzzy/pulled_sums.hpp"
 
-#include "fuzzy/memberships.hpp"
-
-namespace covey {
+namespace covey::fuzzy {
 namespace {
 
-constexpr int kCentresATile = 4;
 // Looking for collapsed centres more often ends a failing run sooner, but costs a pass each time.
 constexpr Index kIterationsALook = 12;
-
-// Asks for the memory from `place` on, a little at a time, so that loading overlaps arithmetic.
-struct Prefetcher {
-  std::uintptr_t place, stride;
-
-  COVEY_INLINE void fetch() {
-    __builtin_prefetch(reinterpret_cast<const void*>(place), 0, 2);
-    place += stride;
-  }
-};
-
-template <class V>
-COVEY_INLINE void add_in_double(double* sums, V values) {
-  const auto lanes = std::bit_cast<std::array<simd::Lane<V>, simd::kLanes<simd::Lane<V>>>>(values);
-  for (std::size_t i = 0; i < lanes.size(); i += simd::kLanes<double>) {
-    simd::store(sums + i, simd::load(sums + i) + simd::load_as<double>(&lanes[i]));
-  }
-}
-
-// Adds Σ_i pulls(j, i) (x_i - c_j) to sums(j), for a tile of centres and Width vectors of features.
-// Meanwhile it asks for its share of the next group's rows.
-template <int Width, class T>
-[[gnu::noinline]] void add_tile(const MatrixView<const T>& group,
-                                const MatrixView<const T>& centres, const Matrix<T>& pulls,
-                                Index first, Index feature, const MatrixView<double>& sums,
-                                Prefetcher& next) {
-  const MatrixView<const T> rows = group;
-  Prefetcher ahead = next;
-  constexpr int kLanes = simd::kLanes<T>;
-  const Index left = rows.cols - feature;
-  const auto load = [left](const T* values, int w) {
-    return w + 1 < Width ? simd::load(values + w * kLanes)
-                         : simd::load_first(values + w * kLanes, left - w * kLanes);
-  };
-  simd::Vec<T> origins[kCentresATile][Width], totals[kCentresATile][Width];
-  COVEY_UNROLL
-  for (int c = 0; c < kCentresATile; ++c) {
-    const T* centre = &centres(std::min(first + c, centres.rows - 1), feature);
-    COVEY_UNROLL
-    for (int w = 0; w < Width; ++w) {
-      origins[c][w] = load(centre, w);
-      totals[c][w] = simd::Vec<T>{};
-    }
-  }
-  const T* pull = pulls.row(first);
-  for (Index i = 0; i < rows.rows; ++i) {
-    ahead.fetch();
-    COVEY_UNROLL
-    for (int w = 0; w < Width; ++w) {
-      const auto x = load(&rows(i, feature), w);
-      COVEY_UNROLL
-      for (int c = 0; c < kCentresATile; ++c)
-        totals[c][w] += pull[c * kGroupRows + i] * (x - origins[c][w]);
-    }
-  }
-  next = ahead;
-  COVEY_UNROLL
-  for (int c = 0; c < kCentresATile; ++c) {
-    COVEY_UNROLL
-    for (int w = 0; w < Width; ++w)
-      add_in_double(&sums(first + c, feature + w * kLanes), totals[c][w]);
-  }
-}
 
 // One stripe's sums. The true sums of centre j are 2^exponents[j] times these.
 struct StripeSums {
@@ -102,7 +36,6 @@ template <class T>
 class Stepper {
   using V = simd::Vec<T>;
   static constexpr int kLanes = simd::kLanes<T>;
-  static constexpr int kTileWidth = simd::kRegisters == 32 ? 2 : 1;
 
  public:
   Stepper(const FuzzyData<T>& data, Index centres, Team& team)
@@ -131,7 +64,7 @@ class Stepper {
         if (!(largest_change(own, centres.rows) < tolerance)) settled = false;
       }
       square ? pull_by_squares(own, sums) : pull_by_powers(own, sums);
-      add_rows(own.group.rows, centres, own.pulls, sums.offsets.view());
+      add_pulled_rows(own.group.rows, centres, own.pulls, sums.offsets.view());
     });
     return combine(centres.rows, settled);
   }
@@ -204,23 +137,6 @@ class Stepper {
     }
   }
 
-  static void add_rows(MatrixView<const T> rows, MatrixView<const T> centres,
-                       const Matrix<T>& pulls, MatrixView<double> sums) {
-    const Index tiles =
-        ceil_div(rows.cols, kTileWidth * kLanes) * ceil_div(centres.rows, kCentresATile);
-    Prefetcher next{reinterpret_cast<std::uintptr_t>(rows.row(rows.rows)),
-                    std::min<std::size_t>(kCacheLine, ceil_div(rows.cols * sizeof(T), tiles))};
-    for (Index f = 0; f < rows.cols; f += kTileWidth * kLanes) {
-      for (Index j = 0; j < centres.rows; j += kCentresATile) {
-        if (rows.cols - f > kLanes) {
-          add_tile<kTileWidth>(rows, centres, pulls, j, f, sums, next);
-        } else {
-          add_tile<1>(rows, centres, pulls, j, f, sums, next);
-        }
-      }
-    }
-  }
-
   FuzzyStep combine(Index centres, bool settled) const {
     const Index features = data_.rows.cols;
     FuzzyStep step{Matrix<double>(centres, features, 0), Array<double>(centres), settled};
@@ -284,4 +200,4 @@ FuzzyFit<T> fuzzy_c_means(const FuzzyData<T>& data, MatrixView<const T> start,
 COVEY_INSTANTIATE(float)
 COVEY_INSTANTIATE(double)
 
-}  // namespace covey
+}  // namespace covey::fuzzy

@@ -11,7 +11,7 @@
 #include "fuzzy/fuzzy.hpp"
 #include "geometry/distances.hpp"
 
-namespace covey {
+namespace covey::fuzzy {
 
 // The rows of a group, and their memberships of a few dozen centres, stay in the nearest caches.
 inline constexpr Index kGroupRows = 64;
@@ -151,4 +151,4 @@ class Stripes {
   double nanoseconds_;
 };
 
-}  // namespace covey
+}  // namespace covey::fuzzy

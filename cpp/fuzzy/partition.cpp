@@ -1,7 +1,7 @@
 // The memberships under given centres, and the figures that describe them.
 #include "fuzzy/memberships.hpp"
 
-namespace covey {
+namespace covey::fuzzy {
 namespace {
 
 // Each centre's nearest other centre; itself if there is none.
@@ -115,4 +115,4 @@ template FuzzyPartition<float> fuzzy_partition(const FuzzyData<float>&, MatrixVi
 template FuzzyPartition<double> fuzzy_partition(const FuzzyData<double>&, MatrixView<const double>,
                                                 bool, Team&);
 
-}  // namespace covey
+}  // namespace covey::fuzzy

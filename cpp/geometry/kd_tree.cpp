@@ -61,10 +61,6 @@ class Builder {
 
   Index size(Index node) const { return tree_.nodes[node].end - tree_.nodes[node].begin; }
 
-  static std::uint64_t first_lanes(Index count) {
-    return (std::uint64_t{1} << std::min<Index>(count, kLanes)) - 1;
-  }
-
   void finish(Index node, Scratch& scratch) {
     split(node, scratch);
     if (const Index right = tree_.nodes[node].right) {
@@ -163,7 +159,8 @@ class Builder {
         for (; ties != 0 && ties_wanted > 0; ties &= ties - 1, --ties_wanted)
           marked |= ties & -ties;
       }
-      scratch.goes_left[i / kLanes] = static_cast<std::uint16_t>(marked & first_lanes(count - i));
+      scratch.goes_left[i / kLanes] =
+          static_cast<std::uint16_t>(marked & simd::first_lanes<T>(count - i));
     }
   }
 
@@ -175,7 +172,7 @@ class Builder {
       const auto v = simd::load(values + i);
       const std::uint64_t marked = goes_left[i / kLanes];
       left += simd::compress(values + left, marked, v);
-      right += simd::compress(spare + right, marked ^ first_lanes(kLanes), v);
+      right += simd::compress(spare + right, marked ^ simd::first_lanes<T>(kLanes), v);
     }
     for (; i < count; ++i) {
       const U value = values[i];

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "geometry/nearest_centre_search.hpp"
+#include "geometry/nearest_centre/search.hpp"
 
 namespace covey {
 

@@ -1,112 +1,9 @@
 #include "geometry/neighbours.hpp"
 
-#include <limits>
-#include <optional>
-
-#include "base/sparse_row.hpp"
-#include "geometry/kd_tree.hpp"
-#include "geometry/shortlist.hpp"
-#include "geometry/tiles.hpp"
+#include "geometry/tree_search.hpp"
 
 namespace covey {
 namespace {
-
-template <class T>
-class alignas(kCacheLine) TreeSearch {
- public:
-  using V = simd::Vec<T>;
-  static constexpr int kLanes = simd::kLanes<T>;
-  // A whole number of packets and of tiles.
-  static constexpr int kLeafRows = std::max(8, kLanes);
-
-  explicit TreeSearch(const KdTree<T>& tree)
-      : tree_(tree), scan_rows_(tree.points.cols <= 4 ? 16 : kMostScanRows) {}
-
-  const Shortlist<T>& search(MatrixView<const T> queries, NeighbourOptions options) {
-    packet_.assign(queries, std::numeric_limits<T>::infinity());
-    shortlist_.reset(options, queries.rows);
-    visit(0);
-    shortlist_.settle();
-    return shortlist_;
-  }
-
- private:
-  // Nodes up to this size are scanned whole: with more features, boxes prune less.
-  static constexpr int kMostScanRows = Shortlist<T>::kMostOffers;
-
-  V distances_to_box(Index node) const {
-    const T *low = tree_.low(node), *high = tree_.high(node), *queries = packet_.panel(0);
-    V sum{};
-    for (Index f = 0; f < tree_.points.cols; ++f) {
-      const V query = simd::load(queries + f * kLanes);
-      const V nearest =
-          simd::min(simd::max(query, simd::broadcast(low[f])), simd::broadcast(high[f]));
-      sum = SquaredDifference{}(sum, query, nearest);
-    }
-    return sum;
-  }
-
-  void visit(Index node) {
-    const auto [begin, end, right] = tree_.nodes[node];
-    if (end - begin <= scan_rows_) return scan(begin, end);
-    Index near = node + 1, far = right;
-    V to_near = distances_to_box(near), to_far = distances_to_box(far);
-    if (std::popcount(simd::less_bits(to_far, to_near)) >
-        std::popcount(simd::less_bits(to_near, to_far))) {
-      std::swap(near, far);
-      std::swap(to_near, to_far);
-    }
-    if (shortlist_.would_take(to_near)) visit(near);
-    if (shortlist_.would_take(to_far)) visit(far);
-  }
-
-  void scan(Index begin, Index end) {
-    constexpr int kRows = 8;
-    V distances[kMostScanRows];
-    const auto row = [&](Index i) { return tree_.points.row(std::min(begin + i, end - 1)); };
-    V least = simd::broadcast(std::numeric_limits<T>::infinity());
-    const auto keep = [&](Index i, Index, V sums) {
-      least = simd::min(distances[i] = sums, least);
-    };
-    for (Index i = 0; i < end - begin; i += kRows) {
-      tile<kRows, 1>(SquaredDifference{}, row, i, packet_, 0, keep);
-    }
-    if (!shortlist_.would_take(least)) return;
-    shortlist_.offer(distances, end - begin,
-                     [ids = &tree_.order[begin]](Index i) { return ids[i]; });
-  }
-
-  const KdTree<T>& tree_;
-  const Index scan_rows_;
-  Panels<T> packet_;
-  Shortlist<T> shortlist_;
-};
-
-template <class T>
-void search_tree(MatrixView<const T> rows, MatrixView<const T> queries, NeighbourOptions options,
-                 Neighbours<T>& result, Team& team) {
-  constexpr int kLanes = simd::kLanes<T>;
-  const KdTree<T> tree(rows, TreeSearch<T>::kLeafRows, team);
-  // A tree of the queries puts near ones in one packet.
-  std::optional<KdTree<T>> query_tree;
-  if (!options.skip_self) query_tree.emplace(queries, TreeSearch<T>::kLeafRows, team);
-  const KdTree<T>& sorted = query_tree ? *query_tree : tree;
-  team.begin_stage("neighbours", queries.rows);
-  std::vector<TreeSearch<T>> searches(team.size(), TreeSearch<T>(tree));
-  const double time = 10.0 * static_cast<double>(options.count * rows.cols);
-  team.for_blocks(queries.rows, 8 * kLanes, time, [&](Index first, Index last, int worker) {
-    for (Index begin = first; begin < last; begin += kLanes) {
-      const Index end = std::min(begin + kLanes, last);
-      const auto& found = searches[worker].search(sorted.points.view().slice(begin, end), options);
-      for (Index i = begin; i < end; ++i) found.write(i - begin, sorted.order[i], result);
-    }
-    team.advance(last - first);
-  });
-}
-
-auto counting_from(Index first) {
-  return [first](Index i) { return first + i; };
-}
 
 // Consecutive rows, and a shortlist for each packet of them if they are looking for neighbours.
 template <class T>
@@ -190,12 +87,6 @@ void search_all(MatrixView<const T> rows, MatrixView<const T> queries, Neighbour
   });
 }
 
-template <class T>
-T squared_length(CsrView<T> matrix, Index i) {
-  const T* values = matrix.values + matrix.starts[i];
-  return dot(values, values, matrix.starts[i + 1] - matrix.starts[i]);
-}
-
 }  // namespace
 
 template <class T>
@@ -212,54 +103,9 @@ Neighbours<T> nearest_neighbours(MatrixView<const T> rows, MatrixView<const T> q
   return result;
 }
 
-template <class T>
-Neighbours<T> nearest_neighbours(CsrView<T> rows, CsrView<T> queries, NeighbourOptions options,
-                                 Team& team) {
-  using V = simd::Vec<T>;
-  constexpr int kLanes = simd::kLanes<T>;
-  Neighbours<T> result{{queries.rows, options.count}, {queries.rows, options.count}};
-  Array<T> lengths(rows.rows);
-  for (Index i = 0; i < rows.rows; ++i) lengths[i] = squared_length(rows, i);
-  std::vector<Array<V>> dense_packets(team.size());
-  const double time = static_cast<double>(rows.nonzeros()) / kLanes;
-  team.begin_stage("neighbours", queries.rows);
-  team.for_blocks(queries.rows, kLanes, time, [&](Index first, Index last, int worker) {
-    Array<V>& packet = dense_packets[worker];
-    packet.resize(rows.cols, V{});
-    V query_lengths{};
-    for (Index q = first; q < last; ++q) {
-      query_lengths[q - first] = squared_length(queries, q);
-      for (Index e = queries.starts[q]; e < queries.starts[q + 1]; ++e) {
-        packet[queries.columns[e]][q - first] = queries.values[e];
-      }
-    }
-    Shortlist<T> shortlist;
-    shortlist.reset(options, last - first);
-    for (Index begin = 0; begin < rows.rows; begin += Shortlist<T>::kMostOffers) {
-      V distances[Shortlist<T>::kMostOffers];
-      const Index end = std::min(rows.rows, begin + Shortlist<T>::kMostOffers);
-      for (Index i = begin; i < end; ++i) {
-        const V products =
-            sparse_row_product<1>(rows, i, [&](Index j, int) { return packet[j]; })[0];
-        distances[i - begin] = simd::max((query_lengths - products) + (lengths[i] - products), V{});
-      }
-      shortlist.offer(distances, end - begin, counting_from(begin));
-    }
-    shortlist.settle();
-    for (Index q = first; q < last; ++q) shortlist.write(q - first, q, result);
-    for (Index e = queries.starts[first]; e < queries.starts[last]; ++e) {
-      packet[queries.columns[e]] = V{};
-    }
-    team.advance(last - first);
-  });
-  return result;
-}
-
-#define COVEY_INSTANTIATE(T)                                                          \
-  template Neighbours<T> nearest_neighbours(MatrixView<const T>, MatrixView<const T>, \
-                                            NeighbourOptions, Team&);                 \
-  template Neighbours<T> nearest_neighbours(CsrView<T>, CsrView<T>, NeighbourOptions, Team&);
-COVEY_INSTANTIATE(float)
-COVEY_INSTANTIATE(double)
+template Neighbours<float> nearest_neighbours(MatrixView<const float>, MatrixView<const float>,
+                                              NeighbourOptions, Team&);
+template Neighbours<double> nearest_neighbours(MatrixView<const double>, MatrixView<const double>,
+                                               NeighbourOptions, Team&);
 
 }  // namespace covey

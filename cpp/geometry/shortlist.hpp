@@ -11,6 +11,10 @@
 
 namespace covey {
 
+inline auto counting_from(Index first) {
+  return [first](Index i) { return first + i; };
+}
+
 template <class T>
 class Shortlist {
  public:

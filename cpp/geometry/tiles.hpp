@@ -90,26 +90,31 @@ struct SquaredDifference {
   }
 };
 
+// The same to the nearest value from `low` to `high`, which bounds the distance to a box.
+template <class V, class T>
+COVEY_INLINE V add_squared_gap(V sum, V a, T low, T high) {
+  const V inside = simd::min(simd::max(a, simd::broadcast(low)), simd::broadcast(high));
+  return SquaredDifference{}(sum, a, inside);
+}
+
 // The largest tile whose sums and operands fit the registers.
 inline constexpr int kTileRows = simd::kRegisters == 32 ? 6 : 4;
 inline constexpr int kTilePanels = simd::kRegisters == 32 ? 4 : 2;
 
-// One tile: rows i to i + Rows against panels p to p + Width.
-template <int Rows, int Width, class T, class Step, class Row, class Sink>
-COVEY_INLINE void tile(Step step, Row& row, Index i, const Panels<T>& panels, Index p, Sink& sink) {
-  const T* left[Rows];
-  COVEY_UNROLL
-  for (int r = 0; r < Rows; ++r) left[r] = row(i + r);
-  const Index features = panels.features();
-  const T* right = panels.panel(p);
+// Rows by Width vectors of sums, in registers. Each term t joins left(r, t) to the vectors that
+// lie `apart` from right(t) on. Calls sink(r, w, sums) for each.
+template <int Rows, int Width, class T, class Step, class Left, class Right, class Sink>
+COVEY_INLINE void sum_tile(Step step, Index terms, Left&& left, Right&& right, Index apart,
+                           Sink&& sink) {
   simd::Vec<T> sums[Rows][Width] = {};
-  for (Index f = 0; f < features; ++f) {
+  for (Index t = 0; t < terms; ++t) {
+    const T* values = right(t);
     simd::Vec<T> b[Width];
     COVEY_UNROLL
-    for (int w = 0; w < Width; ++w) b[w] = simd::load(right + (w * features + f) * simd::kLanes<T>);
+    for (int w = 0; w < Width; ++w) b[w] = simd::load(values + w * apart);
     COVEY_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      const auto a = simd::broadcast(left[r][f]);
+      const auto a = simd::broadcast<T>(left(r, t));
       COVEY_UNROLL
       for (int w = 0; w < Width; ++w) sums[r][w] = step(sums[r][w], a, b[w]);
     }
@@ -117,8 +122,21 @@ COVEY_INLINE void tile(Step step, Row& row, Index i, const Panels<T>& panels, In
   COVEY_UNROLL
   for (int r = 0; r < Rows; ++r) {
     COVEY_UNROLL
-    for (int w = 0; w < Width; ++w) sink(i + r, p + w, sums[r][w]);
+    for (int w = 0; w < Width; ++w) sink(r, w, sums[r][w]);
   }
+}
+
+// One tile: rows i to i + Rows against panels p to p + Width.
+template <int Rows, int Width, class T, class Step, class Row, class Sink>
+COVEY_INLINE void tile(Step step, Row& row, Index i, const Panels<T>& panels, Index p, Sink& sink) {
+  const T* left[Rows];
+  COVEY_UNROLL
+  for (int r = 0; r < Rows; ++r) left[r] = row(i + r);
+  sum_tile<Rows, Width, T>(
+      step, panels.features(), [&](int r, Index f) COVEY_INLINED { return left[r][f]; },
+      [right = panels.panel(p)](Index f) COVEY_INLINED { return right + f * simd::kLanes<T>; },
+      panels.features() * simd::kLanes<T>,
+      [&](int r, int w, simd::Vec<T> sums) COVEY_INLINED { sink(i + r, p + w, sums); });
 }
 
 // Calls sink(i, p, sums) for each row(i) below `rows` and each panel p in [first, last); a row

@@ -13,7 +13,7 @@ void turn_strip(MatrixView<const T> matrix, MatrixView<T> out, Index first, Inde
   constexpr int kLanes = simd::kLanes<T>;
   const T* columns[kLanes];
   for (int f = 0; f < kLanes; ++f) columns[f] = matrix.row(std::min(first + f, out.cols - 1));
-  const auto turn = [&](Index i, Index rows, auto store) __attribute__((always_inline)) {
+  const auto turn = [&](Index i, Index rows, auto store) COVEY_INLINED {
     simd::Vec<T> square[kLanes];
     COVEY_UNROLL
     for (int f = 0; f < kLanes; ++f) square[f] = simd::load_first(columns[f] + i, rows);

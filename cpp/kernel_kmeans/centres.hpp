@@ -10,7 +10,7 @@
 #include "base/simd.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::kernel_kmeans {
 
 template <class T>
 class KernelCentres {
@@ -126,4 +126,4 @@ class KernelCentres {
   std::vector<std::vector<Change>> changes_;
 };
 
-}  // namespace covey
+}  // namespace covey::kernel_kmeans

@@ -1,9 +1,10 @@
 #include "kernel_kmeans/kernel_kmeans.hpp"
 
+#include "base/runs.hpp"
 #include "kernel_kmeans/centres.hpp"
 #include "kernel_kmeans/seeding.hpp"
 
-namespace covey {
+namespace covey::kernel_kmeans {
 namespace {
 
 // A robust weight treats a distance as at least this share of the mean one. That bounds the
@@ -78,14 +79,12 @@ KernelClustering refine(MatrixView<const T> kernel, const T* diagonal, Array<std
 }  // namespace
 
 template <class T>
-KernelClustering kernel_kmeans(MatrixView<const T> kernel, std::span<const std::int32_t> start,
-                               const KernelKMeansOptions& options, Team& team) {
+KernelClustering best_clustering(MatrixView<const T> kernel, std::span<const std::int32_t> start,
+                                 const KernelKMeansOptions& options, Team& team) {
   Array<T> diagonal(kernel.rows);
   for (Index i = 0; i < kernel.rows; ++i) diagonal[i] = kernel(i, i);
 
-  KernelClustering best;
-  Index best_run = -1;
-  std::mutex mutex;
+  BestRun<KernelClustering> best;
   const auto one_run = [&](Index run, int) {
     Array<std::int32_t> labels(start.size());
     std::ranges::copy(start, labels.begin());
@@ -95,11 +94,7 @@ KernelClustering kernel_kmeans(MatrixView<const T> kernel, std::span<const std::
     }
     KernelClustering found = refine(kernel, diagonal.data(), std::move(labels), options, team);
     team.advance();
-    const std::lock_guard lock(mutex);
-    if (best_run < 0 || std::pair(found.objective, run) < std::pair(best.objective, best_run)) {
-      best = std::move(found);
-      best_run = run;
-    }
+    best.offer(run, found.objective, std::move(found));
   };
   team.begin_stage("runs", options.runs);
   if (options.runs >= team.size()) {
@@ -107,13 +102,13 @@ KernelClustering kernel_kmeans(MatrixView<const T> kernel, std::span<const std::
   } else {
     for (Index run = 0; run < options.runs; ++run) one_run(run, 0);
   }
-  return best;
+  return best.take();
 }
 
-#define COVEY_INSTANTIATE(T)                                                                  \
-  template KernelClustering kernel_kmeans(MatrixView<const T>, std::span<const std::int32_t>, \
-                                          const KernelKMeansOptions&, Team&);
+#define COVEY_INSTANTIATE(T)                                                                    \
+  template KernelClustering best_clustering(MatrixView<const T>, std::span<const std::int32_t>, \
+                                            const KernelKMeansOptions&, Team&);
 COVEY_INSTANTIATE(float)
 COVEY_INSTANTIATE(double)
 
-}  // namespace covey
+}  // namespace covey::kernel_kmeans

@@ -8,7 +8,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::kernel_kmeans {
 
 struct KernelKMeansOptions {
   Index clusters;
@@ -29,7 +29,7 @@ struct KernelClustering {
 
 // The best of several runs from k-means++ seeds, or from the labels `start` if it has any.
 template <class T>
-KernelClustering kernel_kmeans(MatrixView<const T> kernel, std::span<const std::int32_t> start,
-                               const KernelKMeansOptions& options, Team& team);
+KernelClustering best_clustering(MatrixView<const T> kernel, std::span<const std::int32_t> start,
+                                 const KernelKMeansOptions& options, Team& team);
 
-}  // namespace covey
+}  // namespace covey::kernel_kmeans

@@ -7,7 +7,7 @@
 #include "base/random.hpp"
 #include "base/simd.hpp"
 
-namespace covey {
+namespace covey::kernel_kmeans {
 
 // Each row's nearest seed. A row is drawn in proportion to its part of the objective: its squared
 // distance, or with `robust` its distance.
@@ -55,4 +55,4 @@ Array<std::int32_t> seed_labels(MatrixView<const T> kernel, const T* diagonal, I
   return labels;
 }
 
-}  // namespace covey
+}  // namespace covey::kernel_kmeans

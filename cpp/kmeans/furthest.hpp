@@ -1,10 +1,10 @@
 // The rows that empty clusters may take over.
 #pragma once
 
-#include "geometry/nearest_centre_query.hpp"
+#include "geometry/nearest_centre/query.hpp"
 #include "kmeans/rows.hpp"
 
-namespace covey {
+namespace covey::kmeans {
 
 // The furthest row of each cluster that has more than one distinct row, furthest first. A cluster
 // of copies offers none, even where rounding has left its centre beside them.
@@ -34,4 +34,4 @@ std::vector<Index> furthest_rows(Rows rows, std::span<const Label> labels, Index
   return found;
 }
 
-}  // namespace covey
+}  // namespace covey::kmeans

@@ -4,7 +4,7 @@
 
 #include "geometry/nearest_centre.hpp"
 
-namespace covey {
+namespace covey::kmeans {
 
 using Weights = std::span<const double>;
 
@@ -49,4 +49,4 @@ template <class T, class Rows>
 ClusterTotals cluster_totals(Rows rows, Weights weights, std::span<const Label> labels,
                              Index clusters, Team& team);
 
-}  // namespace covey
+}  // namespace covey::kmeans

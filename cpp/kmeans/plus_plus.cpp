@@ -2,11 +2,11 @@
 // chances in proportion to weight times squared distance from the centres so far, and keeps the one
 // that leaves the lowest sum of those: the potential. One pass over the rows serves all candidates.
 #include "base/random.hpp"
+#include "base/runs.hpp"
 #include "kmeans/kmeans.hpp"
 #include "kmeans/rulers.hpp"
-#include "kmeans/runs.hpp"
 
-namespace covey {
+namespace covey::kmeans {
 namespace {
 
 Index candidates_a_step(Index clusters) { return 2 + static_cast<Index>(std::log(clusters)); }
@@ -188,4 +188,4 @@ Matrix<Index> plus_plus(Rows rows, Weights weights, Index clusters, Index runs, 
   template Matrix<Index> plus_plus<T>(Rows, Weights, Index, Index, std::uint64_t, Team&);
 COVEY_FOR_ALL_ROWS(COVEY_INSTANTIATE)
 
-}  // namespace covey
+}  // namespace covey::kmeans

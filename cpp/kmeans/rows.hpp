@@ -3,7 +3,7 @@
 
 #include "geometry/nearest_centre.hpp"
 
-namespace covey {
+namespace covey::kmeans {
 
 // The number of stored values.
 template <class T>
@@ -43,4 +43,4 @@ bool same_rows(CsrView<T> rows, Index a, Index b) {
   return same(rows.columns) && same(rows.values);
 }
 
-}  // namespace covey
+}  // namespace covey::kmeans

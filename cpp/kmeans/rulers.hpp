@@ -5,11 +5,11 @@
 // rows from i on. A ruler is too coarse for potentials below its floor().
 #pragma once
 
-#include "geometry/nearest_centre_search.hpp"
+#include "geometry/nearest_centre/search.hpp"
 #include "kmeans/kmeans.hpp"
 #include "kmeans/rows.hpp"
 
-namespace covey {
+namespace covey::kmeans {
 
 // 2 + ln k for the largest k, rounded up to whole tiles.
 inline constexpr Index kMostCandidates = 24;
@@ -213,4 +213,4 @@ struct SparseRuler {
   };
 };
 
-}  // namespace covey
+}  // namespace covey::kmeans

@@ -1,6 +1,6 @@
 #include "kmeans/sums.hpp"
 
-namespace covey {
+namespace covey::kmeans {
 namespace {
 
 constexpr int kLanes = simd::kLanes<double>;
@@ -69,7 +69,7 @@ COVEY_INLINE void ClusterSums<Rows, T>::Part::add(Label cluster, Index row, doub
     const auto add_vector = [&](Index f, Index count) {
       const auto offset = simd::load_first_as<double>(values + f, count) -
                           simd::load_first_as<double>(anchor + f, count);
-      simd::store(sum + f, simd::load(sum + f) + weight * offset);
+      simd::add_to(sum + f, weight * offset);
     };
     const Index rest = rows.cols & (kLanes - 1), whole = rows.cols - rest;
     for (Index f = 0; f < whole; f += kLanes) add_vector(f, kLanes);
@@ -218,4 +218,4 @@ ClusterTotals cluster_totals(Rows rows, Weights weights, std::span<const Label> 
   template ClusterTotals cluster_totals<T>(Rows, Weights, std::span<const Label>, Index, Team&);
 COVEY_FOR_ALL_ROWS(COVEY_INSTANTIATE)
 
-}  // namespace covey
+}  // namespace covey::kmeans

@@ -5,11 +5,11 @@
 // on the shape alone, and each stripe adds its rows in order: the bits are the same on any team.
 #pragma once
 
-#include "geometry/nearest_centre_search.hpp"
+#include "geometry/nearest_centre/search.hpp"
 #include "kmeans/kmeans.hpp"
 #include "kmeans/rows.hpp"
 
-namespace covey {
+namespace covey::kmeans {
 
 // The rows whose label changed, listed block by block.
 struct Moves {
@@ -84,4 +84,4 @@ class ClusterSums {
   std::vector<double> largest_lengths_;  // of each mean since the last recount, squared
 };
 
-}  // namespace covey
+}  // namespace covey::kmeans

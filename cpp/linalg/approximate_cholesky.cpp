@@ -154,7 +154,7 @@ void ApproximateCholesky::solve_columns(Strip strip, int first, Team& team) cons
       const auto own = simd::load(place(nodes_[step], v));
       for (Index entry = shares.starts[step]; entry < shares.starts[step + 1]; ++entry) {
         double* target = place(shares.columns[entry], v);
-        simd::store(target, simd::load(target) + shares.values[entry] * own);
+        simd::add_to(target, shares.values[entry] * own);
       }
     }
   }

@@ -12,7 +12,7 @@ COVEY_INLINE void combine_rows(const T* base, T base_weight, Index terms, Weight
   constexpr int kLanes = simd::kLanes<T>;
   Index j = 0;
   // The next `Vectors` vectors, of `count` values each.
-  const auto strip = [&]<int Vectors>(Index count) __attribute__((always_inline)) {
+  const auto strip = [&]<int Vectors>(Index count) COVEY_INLINED {
     simd::Vec<T> sums[Vectors] = {};
     for (Index t = 0; t < terms; ++t) {
       const T factor = weight(t);

@@ -53,6 +53,48 @@ std::uint64_t digest(Row<T> row) {
   return sum;
 }
 
+// Open addressing, over the places of some digests.
+class DigestTable {
+ public:
+  static constexpr std::int32_t kEmpty = -1;
+
+  // Half full at most, and far less while it fits the cache, so that most searches end at once.
+  explicit DigestTable(std::span<const std::uint64_t> digests)
+      : digests_(digests),
+        slots_(std::bit_ceil(
+                   std::clamp<std::size_t>(1 << 17, 2 * digests.size(), 16 * digests.size()) + 1),
+               kEmpty) {}
+
+  // The slot of the first place that has the digest and is `same`, or else an empty one.
+  template <class Same>
+  std::int32_t& find(std::uint64_t digest, Same same) {
+    for (std::uint64_t at = digest;; ++at) {
+      std::int32_t& slot = slots_[at & (slots_.size() - 1)];
+      if (slot == kEmpty || (digests_[slot] == digest && same(slot))) return slot;
+    }
+  }
+
+  // Enters each place, and returns for each the first one before it that is same(earlier, place).
+  template <class Same>
+  Array<std::int32_t> fill(Team& team, Same same) {
+    constexpr Index kLookAhead = 16;
+    const Index n = std::ssize(digests_);
+    Array<std::int32_t> firsts(n);
+    for (Index i = 0; i < n; ++i) {
+      if (i % kRows == 0) team.checkpoint();
+      __builtin_prefetch(&slots_[digests_[std::min(i + kLookAhead, n - 1)] & (slots_.size() - 1)]);
+      std::int32_t& slot = find(digests_[i], [&](Index j) { return same(j, i); });
+      if (slot == kEmpty) slot = static_cast<std::int32_t>(i);
+      firsts[i] = slot;
+    }
+    return firsts;
+  }
+
+ private:
+  std::span<const std::uint64_t> digests_;
+  Array<std::int32_t> slots_;
+};
+
 }  // namespace
 
 template <class Rows>
@@ -67,24 +109,21 @@ Array<std::uint64_t> row_digests(Rows rows, Team& team) {
 
 template <class Rows>
 Array<std::int32_t> first_copies(Rows rows, Team& team) {
-  constexpr std::int32_t kEmpty = -1;
-  constexpr Index kLookAhead = 16;
-  const Index n = rows.rows;
   const Array<std::uint64_t> digests = row_digests(rows, team);
-  Array<std::int32_t> table(std::bit_ceil(std::uint64_t(2 * n)), kEmpty), firsts(n);
-  const std::uint64_t mask = table.size() - 1;
-  for (Index i = 0; i < n; ++i) {
-    if (i % kRows == 0) team.checkpoint();
-    __builtin_prefetch(&table[digests[std::min(i + kLookAhead, n - 1)] & mask]);
-    const auto is_copy = [&](Index j) {
-      return digests[j] == digests[i] && row_of(rows, j) == row_of(rows, i);
-    };
-    std::uint64_t slot = digests[i] & mask;
-    while (table[slot] != kEmpty && !is_copy(table[slot])) slot = (slot + 1) & mask;
-    if (table[slot] == kEmpty) table[slot] = static_cast<std::int32_t>(i);
-    firsts[i] = table[slot];
-  }
-  return firsts;
+  return DigestTable(digests).fill(
+      team, [&](Index a, Index b) { return row_of(rows, a) == row_of(rows, b); });
+}
+
+Array<std::int32_t> find_digests(std::span<const std::uint64_t> known,
+                                 std::span<const std::uint64_t> wanted, Team& team) {
+  constexpr auto kAny = [](auto...) { return true; };
+  DigestTable table(known);
+  table.fill(team, kAny);
+  Array<std::int32_t> places(wanted.size());
+  team.for_blocks(std::ssize(wanted), 16 * kRows, 2, [&](Index i, Index end, int) {
+    for (; i < end; ++i) places[i] = table.find(wanted[i], kAny);
+  });
+  return places;
 }
 
 #define COVEY_INSTANTIATE(Rows)                           \

@@ -15,4 +15,8 @@ Array<std::uint64_t> row_digests(Rows rows, Team& team);
 template <class Rows>
 Array<std::int32_t> first_copies(Rows rows, Team& team);
 
+// The first place in `known` of each wanted digest, or -1.
+Array<std::int32_t> find_digests(std::span<const std::uint64_t> known,
+                                 std::span<const std::uint64_t> wanted, Team& team);
+
 }  // namespace covey

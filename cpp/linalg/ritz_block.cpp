@@ -63,7 +63,7 @@ void RitzBlock::remove_null_vectors(const Strips& strips) const {
       for (Index i = begin; i < end; ++i) {
         for (int j = 0; j < kStripWidth; j += kLanes) {
           double* sum = &sums(components_[i], j);
-          simd::store(sum, simd::load(sum) + null_entries_[i] * simd::load(&strip(i, j)));
+          simd::add_to(sum, null_entries_[i] * simd::load(&strip(i, j)));
         }
       }
     };

@@ -1,12 +1,14 @@
 #include "linalg/strips.hpp"
 
+#include "geometry/tiles.hpp"
+
 namespace covey {
 namespace {
 
 constexpr int kLanes = simd::kLanes<double>;
 constexpr int kVectors = kStripVectors<double>;
 // Half the registers hold sums.
-constexpr int kTileRows = simd::kRegisters / 2 / kVectors;
+constexpr int kStripTileRows = simd::kRegisters / 2 / kVectors;
 // Rows of every strip that stay in the first-level cache while all pairs of strips meet.
 constexpr Index kCachedRows = 64;
 constexpr double kPairNanoseconds = 0.15 * kStripWidth * kVectors;
@@ -14,26 +16,12 @@ constexpr double kPairNanoseconds = 0.15 * kStripWidth * kVectors;
 template <int Rows>
 COVEY_INLINE void add_tile(Strided a, Index depth, const double* b, Index b_step, double* out,
                            Index out_step) {
-  simd::Vec<double> sums[Rows][kVectors];
-  COVEY_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    COVEY_UNROLL
-    for (int v = 0; v < kVectors; ++v) sums[r][v] = simd::load(out + r * out_step + v * kLanes);
-  }
-  for (Index k = 0; k < depth; ++k, a.data += a.depth_step) {
-    COVEY_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      COVEY_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] += a.data[r * a.row_step] * simd::load(b + k * b_step + v * kLanes);
-      }
-    }
-  }
-  COVEY_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    COVEY_UNROLL
-    for (int v = 0; v < kVectors; ++v) simd::store(out + r * out_step + v * kLanes, sums[r][v]);
-  }
+  sum_tile<Rows, kVectors, double>(
+      Product{}, depth, [=](int r, Index k) { return a.data[r * a.row_step + k * a.depth_step]; },
+      [=](Index k) { return b + k * b_step; }, kLanes,
+      [=](int r, int v, simd::Vec<double> sums) {
+        simd::add_to(out + r * out_step + v * kLanes, sums);
+      });
 }
 
 }  // namespace
@@ -43,9 +31,9 @@ void add_strip_product(Strided a, Index rows, Index depth, const double* b, Inde
   const auto from = [a](Index r) {
     return Strided{a.data + r * a.row_step, a.row_step, a.depth_step};
   };
-  const Index tiled_rows = rows - rows % kTileRows;
-  for (Index r = 0; r < tiled_rows; r += kTileRows) {
-    add_tile<kTileRows>(from(r), depth, b, b_step, out + r * out_step, out_step);
+  const Index tiled_rows = rows - rows % kStripTileRows;
+  for (Index r = 0; r < tiled_rows; r += kStripTileRows) {
+    add_tile<kStripTileRows>(from(r), depth, b, b_step, out + r * out_step, out_step);
   }
   for (Index r = tiled_rows; r < rows; ++r) {
     add_tile<1>(from(r), depth, b, b_step, out + r * out_step, out_step);

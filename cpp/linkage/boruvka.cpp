@@ -13,7 +13,7 @@
 #include "linkage/disjoint_sets.hpp"
 #include "linkage/packet_search.hpp"
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 // Tasks share no bounds, so that ties fall alike at any thread count. Longer tasks prune more.
@@ -248,4 +248,4 @@ Merges spanning_tree(MatrixView<const T> points, Team& team) {
 template Merges spanning_tree(MatrixView<const float>, Team&);
 template Merges spanning_tree(MatrixView<const double>, Team&);
 
-}  // namespace covey
+}  // namespace covey::linkage

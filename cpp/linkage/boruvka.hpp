@@ -3,10 +3,10 @@
 
 #include "linkage/merges.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // The heights are squared distances, in no order.
 template <class T>
 Merges spanning_tree(MatrixView<const T> points, Team& team);
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -5,7 +5,7 @@
 #include "linkage/centres.hpp"
 #include "linkage/lance_williams.hpp"
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 Neighbour checked(double distance, Index place) {
@@ -156,4 +156,4 @@ Array<Id> CentreTree::close_gaps() {
   return moved;
 }
 
-}  // namespace covey
+}  // namespace covey::linkage

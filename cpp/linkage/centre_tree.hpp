@@ -12,7 +12,7 @@
 #include "linkage/linkage.hpp"
 #include "linkage/packet_search.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 class CentreTree final : public Clusters {
  public:
@@ -67,4 +67,4 @@ class CentreTree final : public Clusters {
 // Ward linkage, by rounds in which all pairs of mutual nearest neighbours merge.
 void merge_in_rounds(CentreTree& clusters, Merges& merges);
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -8,7 +8,7 @@
 
 #include "base/array.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // The rows, with each feature that lies far from zero moved next to it, which leaves more digits
 // for the means. Differences within a factor of two are exact, so no distance changes.
@@ -35,4 +35,4 @@ Matrix<double> initial_centres(MatrixView<const T> points) {
 // One feature of the centre of a union. Equal parts give exactly their own value.
 constexpr double blend(double a, double b, double share_of_a) { return b + share_of_a * (a - b); }
 
-}  // namespace covey
+}  // namespace covey::linkage

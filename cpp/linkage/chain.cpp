@@ -11,7 +11,7 @@
 
 #include "linkage/clusters.hpp"
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 class Chains {
@@ -126,4 +126,4 @@ void merge_along_chain(Clusters& clusters, Merges& merges, Index remaining) {
   Chains(clusters, merges).run(remaining);
 }
 
-}  // namespace covey
+}  // namespace covey::linkage

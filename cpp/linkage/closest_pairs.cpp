@@ -10,7 +10,7 @@
 
 #include "linkage/clusters.hpp"
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 // How much of the head of the queue is announced to the clusters.
@@ -86,4 +86,4 @@ void merge_closest_pairs(Clusters& clusters, Merges& merges) {
   }
 }
 
-}  // namespace covey
+}  // namespace covey::linkage

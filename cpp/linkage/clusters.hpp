@@ -9,7 +9,7 @@
 
 #include "linkage/merges.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 inline constexpr Id kNone = -1;
 
@@ -80,4 +80,4 @@ void merge_along_chain(Clusters& clusters, Merges& merges, Index remaining = 1);
 // Any method, by a queue of lower bounds.
 void merge_closest_pairs(Clusters& clusters, Merges& merges);
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 void require_of_row(Index row, bool condition, const char* fault) {
@@ -73,4 +73,4 @@ Matrix<Index> cut_tree(MatrixView<const double> tree, std::span<const double> li
   return labels;
 }
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -5,7 +5,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // Throws std::invalid_argument, naming the row, unless the four columns describe a tree.
 void check_tree(MatrixView<const double> tree);
@@ -19,4 +19,4 @@ void count_members(MatrixView<double> tree);
 Matrix<Index> cut_tree(MatrixView<const double> tree, std::span<const double> limits,
                        bool by_height, Team& team);
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -5,7 +5,7 @@
 
 #include "linkage/merges.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 class DisjointSets {
  public:
@@ -34,4 +34,4 @@ class DisjointSets {
   Array<Id> parent_;
 };
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -5,7 +5,7 @@
 #include "base/simd.hpp"
 #include "linkage/linkage.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // The weight of a in its union with b.
 constexpr double share_of(double mass_a, double mass_b, Linkage method) {
@@ -48,4 +48,4 @@ COVEY_INLINE V ward_distance(V squared_distance, V mass_a, V mass_b) {
   return squared_distance * (2 * mass_a * mass_b / (mass_a + mass_b));
 }
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -6,7 +6,7 @@
 #include "linkage/row_cache.hpp"
 #include "linkage/tree_trial.hpp"
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 Array<double> masses_of(std::span<const double> weights, Index rows) {
@@ -100,4 +100,4 @@ Matrix<double> link_distances(GivenDistances<T> distances, std::span<const doubl
 COVEY_INSTANTIATE(float)
 COVEY_INSTANTIATE(double)
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -6,7 +6,7 @@
 #include "base/team.hpp"
 #include "geometry/pairwise.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 enum class Linkage { single, complete, average, weighted, ward, centroid, median };
 
@@ -35,4 +35,4 @@ template <class T>
 Matrix<double> link_distances(GivenDistances<T> distances, std::span<const double> weights,
                               Linkage method, Team& team);
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -6,7 +6,7 @@
 
 #include "linkage/disjoint_sets.hpp"
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 constexpr auto kIsLower = [](const Merge& a, const Merge& b) { return a.height < b.height; };
@@ -94,4 +94,4 @@ Matrix<double> linkage_matrix(const Merges& merges, bool squared, Team& team) {
   return result;
 }
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -6,7 +6,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // A row of the input, or a place in a set of clusters. Narrow, as sorting and searching them is
 // bound by memory; every product of two is taken in Index.
@@ -32,4 +32,4 @@ void sort_by_height(Merges& merges, Team& team);
 // Applies the merges in their order. With `squared`, their heights are squares.
 Matrix<double> linkage_matrix(const Merges& merges, bool squared, Team& team);
 
-}  // namespace covey
+}  // namespace covey::linkage

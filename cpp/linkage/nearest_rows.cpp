@@ -3,7 +3,7 @@
 #include "geometry/distances.hpp"
 #include "linkage/row_minima.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 template <class T>
 Array<Index> nearest_rows(MatrixView<const T> rows, MatrixView<const T> queries, Metric metric,
@@ -29,4 +29,4 @@ template Array<Index> nearest_rows(MatrixView<const float>, MatrixView<const flo
 template Array<Index> nearest_rows(MatrixView<const double>, MatrixView<const double>, Metric,
                                    Team&);
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -5,11 +5,11 @@
 #include "base/team.hpp"
 #include "geometry/pairwise.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // The first of the nearest rows to each query; row 0 if no distance is finite.
 template <class T>
 Array<Index> nearest_rows(MatrixView<const T> rows, MatrixView<const T> queries, Metric metric,
                           Team& team);
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -11,7 +11,7 @@
 #include "geometry/tiles.hpp"
 #include "linkage/clusters.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // Smaller leaves have tighter boxes, but a test of a box costs as much as several points.
 inline constexpr int kLeafRows = 16;
@@ -83,9 +83,7 @@ class PacketSearch {
     for (Index f = 0; f < tree_.points.cols; ++f) {
       COVEY_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        const V inside =
-            simd::min(simd::max(query(f, v), simd::broadcast(low[f])), simd::broadcast(high[f]));
-        result.lanes[v] = SquaredDifference{}(result.lanes[v], query(f, v), inside);
+        result.lanes[v] = add_squared_gap(result.lanes[v], query(f, v), low[f], high[f]);
       }
     }
     COVEY_UNROLL
@@ -169,4 +167,4 @@ class PacketSearch {
   Array<T> queries_;
 };
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -4,7 +4,7 @@
 // So each row may be linked to the one before it, and its true neighbour need not be tracked.
 #include "linkage/clusters.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 void grow_spanning_tree(Clusters& clusters, Merges& merges) {
   Id tree = 0;
@@ -17,4 +17,4 @@ void grow_spanning_tree(Clusters& clusters, Merges& merges) {
   }
 }
 
-}  // namespace covey
+}  // namespace covey::linkage

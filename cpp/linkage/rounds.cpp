@@ -6,7 +6,7 @@
 // gaps, a chain takes over until half the clusters are gone.
 #include "linkage/centre_tree.hpp"
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 // Rounds go on while they remove at least one cluster in this many.
@@ -59,4 +59,4 @@ void merge_in_rounds(CentreTree& clusters, Merges& merges) {
   }
 }
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 // Columns in one task of a scan and of a measurement, and rows in one of a walk down columns.
@@ -216,4 +216,4 @@ Array<Id> RowCache<T>::close_gaps() {
 template class RowCache<float>;
 template class RowCache<double>;
 
-}  // namespace covey
+}  // namespace covey::linkage

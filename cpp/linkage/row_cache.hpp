@@ -12,7 +12,7 @@
 #include "linkage/row_pool.hpp"
 #include "linkage/row_sources.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 template <class T>
 class RowCache final : public Clusters {
@@ -51,4 +51,4 @@ class RowCache final : public Clusters {
   std::vector<Array<T>> scratch_;
 };
 
-}  // namespace covey
+}  // namespace covey::linkage

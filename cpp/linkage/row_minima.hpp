@@ -10,7 +10,7 @@
 #include "base/simd.hpp"
 #include "linkage/clusters.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 inline constexpr auto kIsNearer = [](const Neighbour& a, const Neighbour& b) {
   return a.distance < b.distance || (a.distance == b.distance && a.place < b.place);
@@ -105,4 +105,4 @@ class TileScan {
   Array<Neighbour> least_;
 };
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -12,7 +12,7 @@
 #include "linkage/clusters.hpp"
 #include "linkage/row_minima.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // The count of clusters at which gaps are closed. Doing so more often makes rows shorter, but
 // copies them all each time; and short rows gain nothing.
@@ -132,4 +132,4 @@ class RowPool {
   Index clock_ = 0;
 };
 
-}  // namespace covey
+}  // namespace covey::linkage

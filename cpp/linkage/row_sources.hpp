@@ -9,7 +9,7 @@
 #include "linkage/clusters.hpp"
 #include "linkage/linkage.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 // How far ahead to fetch when each entry read is a cache miss. They go to L2, which can wait for
 // more of them than L1 can.
@@ -161,4 +161,4 @@ class CentreSource final : public PointSource<double> {
   MatrixView<double> centres_;
 };
 
-}  // namespace covey
+}  // namespace covey::linkage

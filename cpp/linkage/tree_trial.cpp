@@ -2,7 +2,7 @@
 
 #include "linkage/packet_search.hpp"
 
-namespace covey {
+namespace covey::linkage {
 namespace {
 
 // Up to this many features the tree always wins. Beyond the second, or below that many rows, it
@@ -53,4 +53,4 @@ bool is_tree_faster(MatrixView<const T> points, Linkage method, Team& team) {
 template bool is_tree_faster(MatrixView<const float>, Linkage, Team&);
 template bool is_tree_faster(MatrixView<const double>, Linkage, Team&);
 
-}  // namespace covey
+}  // namespace covey::linkage

@@ -7,9 +7,9 @@
 
 #include "linkage/linkage.hpp"
 
-namespace covey {
+namespace covey::linkage {
 
 template <class T>
 bool is_tree_faster(MatrixView<const T> points, Linkage method, Team& team);
 
-}  // namespace covey
+}  // namespace covey::linkage

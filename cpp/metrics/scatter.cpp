@@ -2,7 +2,7 @@
 
 #include "base/eigen.hpp"
 
-namespace covey {
+namespace covey::metrics {
 
 template <class T>
 Scatter scatter(MatrixView<const T> rows, std::span<const Index> labels, Index clusters,
@@ -45,4 +45,4 @@ Scatter scatter(MatrixView<const T> rows, std::span<const Index> labels, Index c
 template Scatter scatter(MatrixView<const float>, std::span<const Index>, Index, Team&);
 template Scatter scatter(MatrixView<const double>, std::span<const Index>, Index, Team&);
 
-}  // namespace covey
+}  // namespace covey::metrics

@@ -7,7 +7,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::metrics {
 
 struct Scatter {
   Matrix<double> means;             // relative to the first row
@@ -18,4 +18,4 @@ template <class T>
 Scatter scatter(MatrixView<const T> rows, std::span<const Index> labels, Index clusters,
                 Team& team);
 
-}  // namespace covey
+}  // namespace covey::metrics

@@ -4,7 +4,7 @@
 
 #include "geometry/distances.hpp"
 
-namespace covey {
+namespace covey::metrics {
 
 template <class T>
 MeanDistances mean_distances(MatrixView<const T> rows, std::span<const Index> starts, Metric metric,
@@ -41,7 +41,7 @@ MeanDistances mean_distances(MatrixView<const T> rows, std::span<const Index> st
           COVEY_UNROLL
           for (Index j = 0; j < kWidth; j += simd::kLanes<double>) {
             const auto added = simd::load_as<double>(&distances[other - begin][j]);
-            simd::store(sums + j, simd::load(sums + j) + added);
+            simd::add_to(sums + j, added);
           }
         }
         if (other == cluster[1]) close_cluster();
@@ -57,4 +57,4 @@ template MeanDistances mean_distances(MatrixView<const float>, std::span<const I
 template MeanDistances mean_distances(MatrixView<const double>, std::span<const Index>, Metric,
                                       Team&);
 
-}  // namespace covey
+}  // namespace covey::metrics

@@ -6,7 +6,7 @@
 
 #include "geometry/pairwise.hpp"
 
-namespace covey {
+namespace covey::metrics {
 
 struct MeanDistances {
   Array<double> own;            // to the other rows of its cluster; 0 if there are none
@@ -18,4 +18,4 @@ template <class T>
 MeanDistances mean_distances(MatrixView<const T> rows, std::span<const Index> starts, Metric metric,
                              Team& team);
 
-}  // namespace covey
+}  // namespace covey::metrics

@@ -8,7 +8,7 @@
 
 #include "simplex/inverse_factor.hpp"
 
-namespace covey {
+namespace covey::simplex {
 
 // Q is gram + ridge I. Its factor is that of Q + lift 1 1ᵀ, which has the same minimum, and is well
 // conditioned wherever the atoms are affinely independent.
@@ -125,7 +125,7 @@ class ActiveSet {
   void add(Array<double>& vector, double factor, const double* values) const {
     for (Index p = 0; p < size(); p += InverseFactor::kLanes) {
       const auto term = factor * simd::load_first(values + p, size() - p);
-      simd::store(&vector[p], simd::load(&vector[p]) + term);
+      simd::add_to(&vector[p], term);
     }
   }
 
@@ -150,4 +150,4 @@ class ActiveSet {
   Array<double> column_, change_;
 };
 
-}  // namespace covey
+}  // namespace covey::simplex

@@ -9,7 +9,7 @@
 
 #include "geometry/tiles.hpp"
 
-namespace covey {
+namespace covey::simplex {
 
 // Vectors passed to it need room for padded(size() + 1) values.
 class InverseFactor {
@@ -99,4 +99,4 @@ class InverseFactor {
   Index size_ = 0;
 };
 
-}  // namespace covey
+}  // namespace covey::simplex

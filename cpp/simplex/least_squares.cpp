@@ -9,7 +9,7 @@
 #include "simplex/active_set.hpp"
 #include "simplex/projected_gradient.hpp"
 
-namespace covey {
+namespace covey::simplex {
 namespace {
 
 // Relative to the mean diagonal: the least ridge, which outweighs the rounding in the Gram matrix,
@@ -189,27 +189,6 @@ class RowSolver {
   std::vector<Entry> entries_;
 };
 
-template <class T>
-Csr<T> stack(const std::vector<Csr<T>>& parts, Index cols) {
-  Csr<T> whole;
-  whole.cols = cols;
-  for (const Csr<T>& part : parts) {
-    const Index before = whole.starts.back();
-    for (Index i = 1; i < std::ssize(part.starts); ++i) {
-      whole.starts.push_back(before + part.starts[i]);
-    }
-  }
-  whole.columns.resize(whole.starts.back());
-  whole.values.resize(whole.starts.back());
-  Index next = 0;
-  for (const Csr<T>& part : parts) {
-    std::ranges::copy(part.columns, whole.columns.begin() + next);
-    std::ranges::copy(part.values, whole.values.begin() + next);
-    next += std::ssize(part.values);
-  }
-  return whole;
-}
-
 }  // namespace
 
 template <class T>
@@ -230,10 +209,10 @@ Csr<T> simplex_least_squares(const SimplexProblem<T>& problem, CsrView<T> start,
     solver->solve(begin, end, start, parts[begin / kRowsPerTask], team);
     team.advance(end - begin);
   });
-  return stack(parts, atoms);
+  return stack<T>(std::ssize(parts), atoms, [&](Index b) -> auto& { return parts[b]; });
 }
 
 template Csr<float> simplex_least_squares(const SimplexProblem<float>&, CsrView<float>, Team&);
 template Csr<double> simplex_least_squares(const SimplexProblem<double>&, CsrView<double>, Team&);
 
-}  // namespace covey
+}  // namespace covey::simplex

@@ -8,7 +8,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::simplex {
 
 template <class T>
 struct SimplexProblem {
@@ -26,4 +26,4 @@ struct SimplexProblem {
 template <class T>
 Csr<T> simplex_least_squares(const SimplexProblem<T>& problem, CsrView<T> start, Team& team);
 
-}  // namespace covey
+}  // namespace covey::simplex

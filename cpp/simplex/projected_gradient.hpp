@@ -13,7 +13,7 @@
 #include "base/team.hpp"
 #include "geometry/tiles.hpp"
 
-namespace covey {
+namespace covey::simplex {
 
 // A little over the largest eigenvalue of the centred Gram matrix, by power iteration.
 template <class T>
@@ -146,4 +146,4 @@ class ProjectedGradient {
   std::vector<State> states_;
 };
 
-}  // namespace covey
+}  // namespace covey::simplex

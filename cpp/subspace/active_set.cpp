@@ -36,7 +36,7 @@ void add_outer_product(double* matrix, Index stride, Index rows, Index width, do
   for (Index j = 0; j < width; j += simd::kLanes<double>) {
     const auto scaled = factor * simd::load(v + j);
     for (Index i = 0; i < rows; ++i) {
-      simd::store(matrix + i * stride + j, simd::load(matrix + i * stride + j) + v[i] * scaled);
+      simd::add_to(matrix + i * stride + j, v[i] * scaled);
     }
   }
 }

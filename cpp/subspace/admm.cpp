@@ -122,7 +122,7 @@ class Block {
       const Index top = begin / kChunk * rank();
       for_tiles(Product{}, chunks_.cview().slice(top, top + rank()), v, 0, kTilePanels,
                 [sums = projection_.view()](Index k, Index p, V terms) {
-                  simd::store(&sums(k, p * kLanes), simd::load(&sums(k, p * kLanes)) + terms);
+                  simd::add_to(&sums(k, p * kLanes), terms);
                 });
     }
     const T sign = span_.is_complement ? -1 : 1;
@@ -142,7 +142,7 @@ class Block {
     std::ranges::fill(residual_, V{});
     const bool is_complement = span_.is_complement;
     for (Index begin = 0; begin < atoms(); begin += kChunk) {
-      const auto step = [&](Index offset, Index p, V correction) __attribute__((always_inline)) {
+      const auto step = [&](Index offset, Index p, V correction) COVEY_INLINED {
         const Index j = begin + offset;
         const V state = simd::load(z(j, p));
         const V c = coefficient(state, j, p);
@@ -226,7 +226,7 @@ Representation<T> admm(const Span<T>& span, const ElasticNet& model, Team& team)
     blocks[begin / kRows] = Block<T>(span, chunks, model, begin).solve(team);
     team.advance(end - begin);
   });
-  return stack(blocks);
+  return join(blocks, span.data_rows);
 }
 
 template Representation<float> admm(const Span<float>&, const ElasticNet&, Team&);

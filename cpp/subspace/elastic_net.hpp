@@ -32,27 +32,15 @@ struct Representation {
   void end_row() { coefficients.starts.push_back(std::ssize(coefficients.values)); }
 };
 
-// Joins blocks of rows into one square matrix, freeing them on the way.
+// Joins blocks of rows into one square matrix.
 template <class T>
-Representation<T> stack(std::vector<Representation<T>>& blocks) {
-  Representation<T> all;
-  Csr<T>& whole = all.coefficients;
-  std::size_t nonzeros = 0;
-  for (const auto& block : blocks) nonzeros += block.coefficients.values.size();
-  whole.columns.reserve(nonzeros);
-  whole.values.reserve(nonzeros);
-  for (auto& block : blocks) {
-    const Csr<T> part = std::move(block.coefficients);
-    const Index offset = whole.starts.back();
-    for (Index i = 1; i < std::ssize(part.starts); ++i) {
-      whole.starts.push_back(offset + part.starts[i]);
-    }
-    whole.columns.insert(whole.columns.end(), part.columns.begin(), part.columns.end());
-    whole.values.insert(whole.values.end(), part.values.begin(), part.values.end());
+Representation<T> join(std::vector<Representation<T>>& blocks, Index rows) {
+  Representation<T> all{
+      stack<T>(std::ssize(blocks), rows, [&](Index b) -> auto& { return blocks[b].coefficients; })};
+  for (const auto& block : blocks) {
     all.iterations = std::max(all.iterations, block.iterations);
     all.unconverged += block.unconverged;
   }
-  whole.cols = std::ssize(whole.starts) - 1;
   return all;
 }
 

@@ -186,7 +186,7 @@ std::optional<Representation<T>> solve_all(const Dictionary& dictionary, const E
     team.advance(end - begin);
   });
   if (gave_up) return std::nullopt;
-  return stack(blocks);
+  return join(blocks, dictionary.size());
 }
 
 }  // namespace

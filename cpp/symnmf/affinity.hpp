@@ -1,10 +1,10 @@
 // Products with A = D^-½ W D^-½, for symmetric W and a right side whose rows fill whole vectors.
 #pragma once
 
+#include "geometry/weighted_sums.hpp"
 #include "linalg/sparse_product.hpp"
-#include "symnmf/weighted_sums.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 // Reads only the lower triangle of W, and uses each block twice while it is in cache.
 template <class T>
@@ -105,7 +105,7 @@ class DenseAffinity {
             next.step();
             return block + i * n;
           },
-          [=](Index c, Index j, V sums) { add_to(&partial(c, begin + j), sums); });
+          [=](Index c, Index j, V sums) { simd::add_to(&partial(c, begin + j), sums); });
     }
   }
 
@@ -180,4 +180,4 @@ class SparseAffinity {
   CsrView<T> matrix_;
 };
 
-}  // namespace covey
+}  // namespace covey::symnmf

@@ -1,8 +1,8 @@
 #include "symnmf/factor.hpp"
 
-#include "symnmf/weighted_sums.hpp"
+#include "geometry/weighted_sums.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 namespace {
 
 // Its cube is a normal number, and it is far below any entry that decides a label.
@@ -44,7 +44,7 @@ void Factor<T>::fill_gram(MatrixView<const T> right, Team& team) {
           [=](Index c, Index t) { return left[t * width + c]; },
           [=](Index t) { return source + t * width; },
           [=](Index c, Index column, simd::Vec<T> sums) {
-            add_to(partial + c * width + column, sums);
+            simd::add_to(partial + c * width + column, sums);
           });
     }
   });
@@ -106,4 +106,4 @@ Movement Factor<T>::update(MatrixView<const T> product, FactorRule rule, Team& t
 template class Factor<float>;
 template class Factor<double>;
 
-}  // namespace covey
+}  // namespace covey::symnmf

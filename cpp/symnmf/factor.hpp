@@ -10,7 +10,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 enum class FactorRule { least_squares, lagrangian };
 
@@ -52,4 +52,4 @@ class Factor {
   double error_before_ = 0;
 };
 
-}  // namespace covey
+}  // namespace covey::symnmf

@@ -4,7 +4,7 @@
 
 #include "symnmf/row_groups.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 template <class T>
 Array<Index> locality_order(MatrixView<const T> kernel, Team& team) {
@@ -53,4 +53,4 @@ template Array<Index> locality_order(MatrixView<const double>, Team&);
 template Matrix<float> reordered(MatrixView<const float>, std::span<const Index>, Team&);
 template Matrix<double> reordered(MatrixView<const double>, std::span<const Index>, Team&);
 
-}  // namespace covey
+}  // namespace covey::symnmf

@@ -8,7 +8,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 template <class T>
 Array<Index> locality_order(MatrixView<const T> kernel, Team& team);
@@ -17,4 +17,4 @@ Array<Index> locality_order(MatrixView<const T> kernel, Team& team);
 template <class T>
 Matrix<T> reordered(MatrixView<const T> kernel, std::span<const Index> order, Team& team);
 
-}  // namespace covey
+}  // namespace covey::symnmf

@@ -7,7 +7,7 @@
 #include "symnmf/factor.hpp"
 #include "symnmf/representation_step.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 namespace {
 
 // Coordinate descent settles S far sooner than H settles, and a step in H is far cheaper.
@@ -162,4 +162,4 @@ Nlrsc<T> fit_nlrsc(MatrixView<const T> kernel, CsrView<T> representation,
 COVEY_INSTANTIATE(float)
 COVEY_INSTANTIATE(double)
 
-}  // namespace covey
+}  // namespace covey::symnmf

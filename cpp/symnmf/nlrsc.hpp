@@ -10,7 +10,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 enum class RepresentationSolver { coordinate, multiplicative };
 
@@ -36,4 +36,4 @@ Nlrsc<T> fit_nlrsc(MatrixView<const T> kernel, CsrView<T> representation,
                    MatrixView<const T> factor, std::span<const Index> names,
                    const NlrscOptions& options, Team& team);
 
-}  // namespace covey
+}  // namespace covey::symnmf

@@ -1,8 +1,8 @@
 #include "symnmf/representation_step.hpp"
 
-#include "symnmf/weighted_sums.hpp"
+#include "geometry/weighted_sums.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 namespace {
 
 // Entries below this become zero, so that they never turn denormal and S grows sparse.
@@ -105,8 +105,8 @@ double RepresentationStep<T>::evaluate() {
         const V entries = simd::load(group_->slot(begin) + e), whole = simd::load(falling + e);
         const V positive = problem_.is_split ? simd::load(rising + e) : whole;
         const V ridge = problem_.alpha * entries, drawn = simd::load(pull + e);
-        add_to(&quadratic_[lane], entries * (whole + ridge));
-        add_to(&linear_[lane], entries * (target + drawn));
+        simd::add_to(&quadratic_[lane], entries * (whole + ridge));
+        simd::add_to(&linear_[lane], entries * (target + drawn));
         simd::store(rising + e, positive + ridge + simd::max(-target, V{}));
         simd::store(falling + e, simd::max(positive - whole, V{}) + drawn + simd::max(target, V{}));
       }
@@ -197,9 +197,9 @@ void RepresentationStep<T>::move(std::span<const Column> tile, Index c, T* produ
     simd::store(group_->slot(slot) + lane, after);
     simd::store(&quadratic_[lane], quadratic + step * (2 * qs + step * own));
     simd::store(&linear_[lane], linear + step * b);
-    add_to(&change_[lane], step * step);
+    simd::add_to(&change_[lane], step * step);
     for (Index later = c + 1; later < std::ssize(tile); ++later) {
-      add_to(products + later * kGroupRows + lane, kernel[tile[later].index] * step);
+      simd::add_to(products + later * kGroupRows + lane, kernel[tile[later].index] * step);
     }
   }
 }
@@ -225,4 +225,4 @@ double RepresentationStep<T>::rescale() {
 template class RepresentationStep<float>;
 template class RepresentationStep<double>;
 
-}  // namespace covey
+}  // namespace covey::symnmf

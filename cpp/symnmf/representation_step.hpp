@@ -17,7 +17,7 @@
 #include "base/random.hpp"
 #include "symnmf/row_groups.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 template <class T>
 struct RepresentationProblem {
@@ -68,4 +68,4 @@ class RepresentationStep {
   std::array<T, kGroupRows> quadratic_, linear_, change_;
 };
 
-}  // namespace covey
+}  // namespace covey::symnmf

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "symnmf/weighted_sums.hpp"
+#include "geometry/weighted_sums.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 namespace {
 
 // Partial sums of Sᵀ right: more of them share better among threads, and take longer to add up.
@@ -86,7 +86,7 @@ void RowGroups<T>::symmetric_product(MatrixView<const T> right, MatrixView<T> ou
           group.size(), group.rows, width,
           [=](Index s, Index i) { return values[s * kGroupRows + i]; },
           [=](Index i) { return right.row(first + i); },
-          [=](Index s, Index c, V sums) { add_to(partial + columns[s] * width + c, sums); });
+          [=](Index s, Index c, V sums) { simd::add_to(partial + columns[s] * width + c, sums); });
     }
   });
   team.for_blocks(out.size(), 4096, 0.1 * kMostPartials, [&](Index begin, Index end, int) {
@@ -137,4 +137,4 @@ template struct RowGroup<double>;
 template class RowGroups<float>;
 template class RowGroups<double>;
 
-}  // namespace covey
+}  // namespace covey::symnmf

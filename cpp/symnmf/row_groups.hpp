@@ -9,7 +9,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 // More rows reuse each kernel entry more often, and share fewer of their columns.
 inline constexpr Index kGroupRows = 32;
@@ -59,4 +59,4 @@ class RowGroups {
   Array<T> partials_;
 };
 
-}  // namespace covey
+}  // namespace covey::symnmf

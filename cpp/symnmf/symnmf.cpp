@@ -5,7 +5,7 @@
 #include "symnmf/affinity.hpp"
 #include "symnmf/factor.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 template <class T, class Weights>
 Symnmf<T> fit_symnmf(Weights weights, std::span<const double> degrees, MatrixView<const T> start,
@@ -49,4 +49,4 @@ Symnmf<T> fit_symnmf(Weights weights, std::span<const double> degrees, MatrixVie
 COVEY_INSTANTIATE(float)
 COVEY_INSTANTIATE(double)
 
-}  // namespace covey
+}  // namespace covey::symnmf

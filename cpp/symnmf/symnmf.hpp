@@ -5,7 +5,7 @@
 #include "base/array.hpp"
 #include "base/team.hpp"
 
-namespace covey {
+namespace covey::symnmf {
 
 template <class T>
 struct Symnmf {
@@ -20,4 +20,4 @@ template <class T, class Weights>
 Symnmf<T> fit_symnmf(Weights weights, std::span<const double> degrees, MatrixView<const T> start,
                      Index max_iter, double tol, Team& team);
 
-}  // namespace covey
+}  // namespace covey::symnmf

@@ -1,10 +1,12 @@
-"""Labels of any hashable type as small integers."""
+"""Labels of any hashable type as small integers, and the clusters that they leave empty."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from covey._typing import Data, Integers
+from covey._typing import Data, Floats, Integers
 
 
 def encode_labels(labels: Data, name: str = "labels") -> tuple[Integers, int]:
@@ -34,6 +36,17 @@ def number_clusters(labels: Data, name: str = "labels") -> tuple[Integers, Integ
     if sizes.all():
         return codes, sizes
     return (np.cumsum(sizes > 0) - 1)[codes], sizes[sizes > 0]
+
+
+def warn_of_empty_clusters(sizes: Floats | Integers, cause: str = "max_iter is too low") -> None:
+    """For a `fit` to call. `cause` is what else than too few distinct rows could explain them."""
+    if not sizes.all():
+        warnings.warn(
+            f"only {np.count_nonzero(sizes)} of the {len(sizes)} clusters have rows: X has fewer "
+            f"distinct rows than n_clusters, or {cause}",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
 
 
 def _as_vector(labels: Data, name: str) -> np.ndarray[Any, Any]:

@@ -1,11 +1,9 @@
 """k-means in a kernel's feature space, plain or robust."""
 
 import math
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from covey._base import Clusterer, all_or_nothing
 from covey._kernel_matrix import (
@@ -16,6 +14,7 @@ from covey._kernel_matrix import (
     kernel_matrix,
     linear_centre,
 )
+from covey._labels import warn_of_empty_clusters
 from covey._native import kernels
 from covey._parameters import (
     check_flag,
@@ -129,13 +128,8 @@ class KernelKMeans(Clusterer):
         k = check_n_clusters(self.n_clusters, X.shape[0])
         if not self._fit_in_own_precision(X, k, job):
             self._fit_in_own_precision(X.astype(np.float64), k, job)
-        if (found := len(np.unique(self.labels_))) < k:
-            warnings.warn(
-                f"found {found} distinct clusters for n_clusters={k}: the kernel cannot tell "
-                "enough rows apart",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        sizes = np.bincount(self.labels_, minlength=k)
+        warn_of_empty_clusters(sizes, "the kernel cannot tell enough rows apart")
         return self
 
     def predict(self, X: Data) -> Integers:

@@ -1,17 +1,16 @@
 """The k-means estimator."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from covey._base import TransformingClusterer, all_or_nothing
 from covey._blockwise import Values, map_new_rows
 from covey._centroids.centres import centre_distances, nearest_centre, nearest_labels
 from covey._centroids.lloyd import Clustering, block_totals, kmeans_and_weights
 from covey._centroids.seeding import Init, check_init, seed_centres
+from covey._labels import warn_of_empty_clusters
 from covey._parameters import (
     check_integer,
     check_n_clusters,
@@ -242,14 +241,4 @@ class KMeans(CentreModel):
             max_iter=check_integer("max_iter", self.max_iter),
             tol=check_number("tol", self.tol),
             spherical=self._is_spherical(),
-        )
-
-
-def warn_of_empty_clusters(cluster_weights: Floats) -> None:
-    if not cluster_weights.all():
-        warnings.warn(
-            f"only {np.count_nonzero(cluster_weights)} of the {len(cluster_weights)} clusters have "
-            "rows: X has fewer distinct rows than n_clusters, or max_iter is too low",
-            ConvergenceWarning,
-            stacklevel=4,
         )

@@ -51,10 +51,9 @@ class GraphClusterer(Clusterer):
         X = check_new_rows(self, X, job, sparse=True)
         if self._fit_digests is None:
             return self.labels_[nearest_row(self._fit_rows, X, job)]
-        order = np.argsort(self._fit_digests)
         digests = kernels.linalg.row_digests(X, job)
-        twins = order[np.searchsorted(self._fit_digests[order], digests) % len(order)]
-        known = self._fit_digests[twins] == digests
+        twins = kernels.linalg.find_digests(self._fit_digests, digests, job)
+        known = twins >= 0
         if known.all():
             return self.labels_[twins]
         return np.where(known, self.labels_[twins], self._by_similarity(X, job))

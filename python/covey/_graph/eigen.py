@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from covey._memory import require_memory
 from covey._native import kernels
-from covey._rows import densified
+from covey._rows import by_rows, densified
 from covey._runtime import Job, serial_blas
 from covey._typing import Floats, Integers, Rows
 
@@ -110,9 +110,8 @@ def product(matrix: Rows, columns: Floats, job: Job) -> Floats:
     if sp.issparse(matrix):
         columns = np.ascontiguousarray(columns, matrix.dtype)
         return kernels.linalg.sparse_product(matrix, columns, job)
-    return kernels.geometry.inner_products(
-        matrix, np.ascontiguousarray(columns.T, matrix.dtype), job
-    )
+    rows = by_rows(columns.astype(matrix.dtype, copy=False).T, job)
+    return kernels.geometry.inner_products(matrix, rows, job)
 
 
 def submatrix(affinity: Rows, rows: Integers) -> Rows:

@@ -1,17 +1,16 @@
 """Spectral clustering."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from covey._base import all_or_nothing
 from covey._graph.affinity import AFFINITIES, MOST_AUTO_CLUSTERS, build_graph
 from covey._graph.assignment import ASSIGNMENTS
 from covey._graph.clusterer import GraphClusterer
 from covey._graph.embedding import METHODS, SELECTIONS, Recipe, Spectrum
+from covey._labels import warn_of_empty_clusters
 from covey._parameters import (
     check_integer,
     check_n_clusters,
@@ -169,13 +168,8 @@ class SpectralClustering(GraphClusterer):
         self.embedding_ = spectrum.graph.per_row(found.embedding)
         self.eigenvalues_ = found.values
         self._keep_labels(X, spectrum.graph.per_row(found.labels), job)
-        if (filled := np.count_nonzero(np.bincount(self.labels_))) < count:
-            warnings.warn(
-                f"only {filled} of the {count} clusters have rows: X has fewer distinct rows than "
-                "n_clusters, or the embedding cannot tell that many groups apart",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        sizes = np.bincount(self.labels_, minlength=count)
+        warn_of_empty_clusters(sizes, "the embedding cannot tell that many groups apart")
         return self
 
     def _labels_for_each(self, X: Data, candidates: Sequence[int]) -> list[Integers]:

@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 
 from covey._base import all_or_nothing
-from covey._centroids.kmeans import CentreModel, warn_of_empty_clusters
+from covey._centroids.kmeans import CentreModel
 from covey._centroids.seeding import check_init
 from covey._isolation.sampling import Population, rows_for_clusters
 from covey._isolation.table import LocalTable, Table
 from covey._isolation.trees import SAMPLE_SIZE, TREES, Trees, grow_trees
 from covey._isolation.trimming import choose_limits, filter_threshold
+from covey._labels import warn_of_empty_clusters
 from covey._native import kernels
 from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
 from covey._runtime import Job

@@ -1,5 +1,5 @@
 from covey._runtime import Job
-from covey._typing import Floats, Sparse
+from covey._typing import Floats, Integers, Sparse
 
 def admm(
     basis: Floats,
@@ -27,3 +27,6 @@ def working_set(
     /,
 ) -> tuple[Sparse, int, int] | None: ...
 def coded_gram(rows: Floats, job: Job, /) -> Floats: ...
+def cheapest_clusters(
+    rows: Floats, map: Floats, offset: Floats, axes: Floats, ends: Integers, job: Job, /
+) -> Integers: ...

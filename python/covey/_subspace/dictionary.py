@@ -11,6 +11,7 @@ from scipy.sparse.linalg import svds
 from covey._kernel_matrix import Kernel, kernel_matrix
 from covey._memory import require_memory
 from covey._native import kernels
+from covey._rows import by_rows
 from covey._runtime import Job, serial_blas
 from covey._scaling import rescaled
 from covey._typing import Floats, Integers, Rows
@@ -73,11 +74,11 @@ class Dictionary:
         if self.width >= self.size:
             require_squares(4, self.size, np.float64)
             rounded_to = self.dtype if self.is_gram else np.float64
-            return _decompose(self.gram(np.float64), rounded_to)
+            return _decompose(self.gram(np.float64), rounded_to, self.job)
         rows = self.matrix.astype(np.float64, copy=False)
-        columns = np.ascontiguousarray(rows.T)
-        axes, eigenvalues = _decompose(self.products(columns, columns), np.float64)
-        whitening = np.ascontiguousarray((axes / np.sqrt(eigenvalues)).T)
+        columns = by_rows(rows.T, self.job)
+        axes, eigenvalues = _decompose(self.products(columns, columns), np.float64, self.job)
+        whitening = by_rows((axes / np.sqrt(eigenvalues)).T, self.job)
         return Spectrum(self.products(rows, whitening), eigenvalues)
 
     def constrained_spectrum(self) -> Spectrum:
@@ -167,10 +168,10 @@ def _centred(matrix: Floats, is_gram: bool) -> Floats:
     return matrix
 
 
-def _decompose(gram: Floats, rounded_to: Any) -> Spectrum:
+def _decompose(gram: Floats, rounded_to: Any, job: Job) -> Spectrum:
     with serial_blas():
         eigenvalues, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
     floor = max(eigenvalues[-1], 0) * np.finfo(np.float64).eps * _ROUNDINGS
     floor = max(floor, eigenvalues[-1] * float(np.finfo(rounded_to).eps))
     kept = np.flatnonzero(eigenvalues > floor)[::-1]
-    return Spectrum(np.ascontiguousarray(vectors[:, kept]), eigenvalues[kept])
+    return Spectrum(by_rows(vectors.T[kept].T, job), eigenvalues[kept])

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from covey._base import all_or_nothing
-from covey._centroids.kmeans import warn_of_empty_clusters
 from covey._graph.affinity import MOST_AUTO_CLUSTERS
 from covey._graph.clusterer import GraphClusterer
+from covey._labels import warn_of_empty_clusters
 from covey._native import kernels
 from covey._parameters import check_n_clusters, is_auto
 from covey._runtime import Job
@@ -181,7 +181,9 @@ class SubspaceClustering(GraphClusterer):
         self.affinity_ = winner.affinity
         self.n_clusters_ = int(self.labels_.max()) + 1
         self.n_iter_ = max(trial.solution.n_iter, 1)
-        warn_of_empty_clusters(np.bincount(self.labels_, minlength=k).astype(float))
+        warn_of_empty_clusters(
+            np.bincount(self.labels_, minlength=k), "the graph cannot part that many"
+        )
         return self
 
     def predict(self, X: Data) -> Integers:

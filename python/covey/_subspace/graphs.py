@@ -67,7 +67,8 @@ class Trial:
         else:
             count = _VECTORS_PER_CLUSTER * n_clusters + self.model.affine
             values, basis = _leading_pairs(self.solution.coefficients, count)
-        factor = basis[:, values > 0] * np.sqrt(values[values > 0])
+        kept = values > 0
+        factor = (basis if kept.all() else basis[:, kept]) * np.sqrt(values[kept])
         if factor.size == 0:
             return np.zeros((len(basis), 1), np.float32)
         return np.ascontiguousarray(unit_rows(factor, self.dictionary.job), np.float32)

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from covey._native import kernels
+from covey._rows import by_rows
 from covey._runtime import Job, serial_blas
 from covey._subspace.dictionary import Dictionary, require_squares
 from covey._subspace.elastic_net import RESIDUAL_PER_TOL, Settings, Solution
@@ -49,7 +50,7 @@ def _with_outlying_rows(dictionary: Dictionary, settings: Settings) -> tuple[Flo
 
 
 def _shrink_singular_values(A: Floats, amount: float, job: Job) -> Floats:
-    columns = np.ascontiguousarray(A.T)
+    columns = by_rows(A.T, job)
     gram = kernels.geometry.inner_products(columns, columns, job)
     with serial_blas():
         squares, axes = scipy.linalg.eigh(gram, driver="evd", check_finite=False)

@@ -5,6 +5,7 @@ whitened rows, the least value of ‖z − Zᵀc‖² + ε‖c‖² is ‖z‖²
 principal axes, each times √(Λ / (Λ + ε)).
 """
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ import scipy.sparse as sp
 
 from covey._graph.eigen import product
 from covey._kernel_matrix import Kernel, kernel_between
+from covey._native import kernels
+from covey._rows import densified
 from covey._runtime import Job
 from covey._scaling import rescaled
 from covey._subspace.dictionary import Dictionary
@@ -54,16 +57,14 @@ def describe_clusters(X: Rows, labels: Integers, model: Model, job: Job) -> Memb
 
 
 def cheapest_cluster(members: Members, X: Rows, job: Job) -> Integers:
-    labels = np.empty(X.shape[0], np.intp)
-    axes = np.concatenate(members["axes"])
-    ends = np.cumsum([len(part) for part in members["axes"]])
-    step = max(_ANCHORS, _BLOCK_ENTRIES // max(len(members["map"]), len(axes), 1))
-    starts = range(0, X.shape[0], step)
-    for begin in job.track(starts, "predict", len(starts)):
-        whitened = _whiten(members, X[begin : begin + step], job.quiet())
-        parts = np.split(product(axes, whitened.T, job.quiet()), ends[:-1])
-        labels[begin : begin + step] = np.argmax([np.einsum("ij,ij->j", p, p) for p in parts], 0)
-    return labels
+    axes = np.concatenate(members["axes"], dtype=np.float64)
+    ends = np.fromiter(accumulate(map(len, members["axes"])), np.int64)
+    model = np.ascontiguousarray(members["map"], np.float64), members["offset"], axes, ends
+    step = max(_ANCHORS, _BLOCK_ENTRIES // max(len(members["map"]), 1))
+    starts, quiet = range(0, X.shape[0], step), job.quiet()
+    blocks = (X[begin : begin + step] for begin in job.track(starts, "predict", len(starts)))
+    features = (_features(members, block, quiet) for block in blocks)
+    return np.concatenate([kernels.subspace.cheapest_clusters(F, *model, quiet) for F in features])
 
 
 def _whitening(X: Rows, anchors: Integers, model: Model, k: int, job: Job) -> Members:
@@ -89,12 +90,16 @@ def _whitening(X: Rows, anchors: Integers, model: Model, k: int, job: Job) -> Me
     return members
 
 
-def _whiten(members: Members, X: Rows, job: Job) -> Floats:
+def _features(members: Members, X: Rows, job: Job) -> Floats:
+    """What the map applies to."""
     kernel, anchors = Kernel(*members["kernel"]), members["anchors"]
     if anchors is None:
-        X = rescaled(X.astype(np.float64, copy=False), kernel.scale)
-    elif kernel.name == "precomputed":
-        X = np.ascontiguousarray(kernel_between(kernel, X[:, anchors], np.empty(0), job))
-    else:
-        X = kernel_between(kernel, X, anchors, job)
-    return np.asarray(product(X, members["map"], job) - members["offset"])
+        return densified(X if kernel.scale == 1 else X * np.float64(kernel.scale))
+    if kernel.name == "precomputed":
+        return np.ascontiguousarray(kernel_between(kernel, X[:, anchors], np.empty(0), job))
+    return kernel_between(kernel, X, anchors, job)
+
+
+def _whiten(members: Members, X: Rows, job: Job) -> Floats:
+    features = _features(members, X, job).astype(np.float64, copy=False)
+    return np.asarray(product(features, members["map"], job) - members["offset"])

@@ -112,7 +112,7 @@ def check_solution(
             ConvergenceWarning,
             stacklevel=3,
         )
-    if not (may_be_zero or np.any(C.data if sp.issparse(C) else C)):
+    if not (may_be_zero or (C.data.any() if sp.issparse(C) else any(map(np.any, C)))):
         raise ValueError(
             f"the representation is all zeros at fidelity={fidelity:g}: raise fidelity, unless "
             "the rows are zero or orthogonal to one another"

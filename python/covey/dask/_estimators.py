@@ -8,10 +8,11 @@ import numpy as np
 import covey
 from covey._base import Estimator, all_or_nothing
 from covey._centroids.cmeans import Step, block_step, memberships, merge_steps, partition
-from covey._centroids.kmeans import CentreModel, warn_of_empty_clusters
+from covey._centroids.kmeans import CentreModel
 from covey._centroids.seeding import check_init
 from covey._isolation.sampling import rows_for_clusters
 from covey._isolation.table import LocalTable
+from covey._labels import warn_of_empty_clusters
 from covey._parameters import check_integer, check_n_clusters, check_number, draw_seed, is_auto
 from covey._runtime import Job
 from covey._typing import Data, Floats, Rows

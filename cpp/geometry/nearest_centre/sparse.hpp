@@ -4,7 +4,7 @@
 // close, direct differences in double precision decide.
 #pragma once
 
-#include "geometry/nearest_centre_query.hpp"
+#include "geometry/nearest_centre/query.hpp"
 #include "geometry/tiles.hpp"
 
 namespace covey {

@@ -104,9 +104,7 @@ COVEY_INLINE V slack_between(V nearest, V second, T rounding) {
 
 // Those of the first `count` lanes that have no slack.
 COVEY_INLINE std::uint64_t spent_lanes(simd::Vec<float> slack, Index count) {
-  const std::uint64_t present =
-      (std::uint64_t{1} << std::min<Index>(simd::kLanes<float>, count)) - 1;
-  return present & ~simd::less_bits(simd::Vec<float>{}, slack);
+  return simd::first_lanes<float>(count) & ~simd::less_bits(simd::Vec<float>{}, slack);
 }
 
 // The two lowest values seen so far in each lane, and the label of the lowest.

@@ -1,8 +1,8 @@
 // One interface to the searches for nearest centres, for dense and for sparse rows.
 #pragma once
 
-#include "geometry/nearest_centre_dense.hpp"
-#include "geometry/nearest_centre_sparse.hpp"
+#include "geometry/nearest_centre/dense.hpp"
+#include "geometry/nearest_centre/sparse.hpp"
 
 namespace covey {
 

@@ -1,4 +1,4 @@
-#include "geometry/nearest_centre_sparse.hpp"
+#include "geometry/nearest_centre/sparse.hpp"
 
 namespace covey {
 namespace {

@@ -1,4 +1,4 @@
-#include "geometry/nearest_centre_direct.hpp"
+#include "geometry/nearest_centre/direct.hpp"
 
 namespace covey {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "geometry/nearest_centre_direct.hpp"
-#include "geometry/nearest_centre_screen.hpp"
+#include "geometry/nearest_centre/direct.hpp"
+#include "geometry/nearest_centre/screen.hpp"
 
 namespace covey {
 

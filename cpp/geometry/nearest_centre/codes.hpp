@@ -4,7 +4,7 @@
 // its own e, so every product of codes comes with a bound on its error.
 #pragma once
 
-#include "geometry/nearest_centre_query.hpp"
+#include "geometry/nearest_centre/query.hpp"
 #include "geometry/tiles.hpp"
 
 namespace covey {

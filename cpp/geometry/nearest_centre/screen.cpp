@@ -1,9 +1,9 @@
 // With x = x' + e and c = c' + f, where x' and c' are the coded parts,
 //   |x - c|² = |x|² + |c|² - 2 x'c' ± 2 (|e| |c| + |x'| |f|).
 // The lower bounds are stored without |x|², which all centres share.
-#include "geometry/nearest_centre_screen.hpp"
+#include "geometry/nearest_centre/screen.hpp"
 
-#include "geometry/nearest_centre_direct.hpp"
+#include "geometry/nearest_centre/direct.hpp"
 
 namespace covey {
 namespace {

@@ -5,7 +5,7 @@
 // measured directly. What remains too close to call is handed back, for search_directly.
 #pragma once
 
-#include "geometry/nearest_centre_codes.hpp"
+#include "geometry/nearest_centre/codes.hpp"
 
 namespace covey {
 

@@ -5,7 +5,7 @@
 // search defines the labels of dense rows: any faster one hands it the calls that are too close.
 #pragma once
 
-#include "geometry/nearest_centre_query.hpp"
+#include "geometry/nearest_centre/query.hpp"
 #include "geometry/tiles.hpp"
 
 namespace covey {

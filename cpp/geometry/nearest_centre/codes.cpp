@@ -1,4 +1,4 @@
-#include "geometry/nearest_centre_codes.hpp"
+#include "geometry/nearest_centre/codes.hpp"
 
 namespace covey {
 namespace {

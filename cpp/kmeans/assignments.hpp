@@ -1,0 +1,130 @@
+// Each row's nearest centre, searched for only where it may have changed.
+//
+// After Hamerly (2010), with his two bounds folded into one slack a row. Each iteration takes from
+// it the shift of the row's own centre and the largest shift of any other. While some is left, a
+// search would return the same label, so the labels are exactly those of the plain iteration.
+#pragma once
+
+#include "kmeans/sums.hpp"
+
+namespace covey::kmeans {
+
+template <class Rows, class T>
+class Assignments {
+ public:
+  Assignments(Rows rows, Index clusters, Search<Rows, T>& search, Team& team)
+      : features_(rows.cols),
+        search_(search),
+        team_(team),
+        labels_(rows.rows),
+        slack_(rows.rows),
+        losses_(round_up(clusters + 1, 2 * kLanes), 0),
+        moves_(rows.rows, query_rows(rows.rows, team)) {}
+
+  // Searches for every row.
+  void assign(MatrixView<const T> centres, double cutoff) {
+    search_.set_centres(centres, cutoff);
+    team_.for_blocks(std::ssize(labels_), moves_.block, search_.nanoseconds(centres.rows),
+                     [&](Index begin, Index end, int worker) {
+                       QueryBuffer buffer;
+                       for (int i = 0; i < end - begin; ++i) buffer.picks[i] = i;
+                       search_.find(buffer.query(begin, end - begin), worker);
+                       std::copy_n(buffer.labels, end - begin, &labels_[begin]);
+                       std::copy_n(buffer.slack, end - begin, &slack_[begin]);
+                     });
+  }
+
+  // Catches up with centres that have moved by the roots of `shifts`, and lists the rows' moves.
+  const Moves& reassign(MatrixView<const T> centres, double cutoff,
+                        std::span<const double> shifts) {
+    set_losses(shifts);
+    search_.set_centres(centres, cutoff);
+    const Index kinds = centres.rows + (cutoff != kNoCutoff);
+    team_.for_blocks(std::ssize(labels_), moves_.block, 0.3 + search_.nanoseconds(centres.rows) / 2,
+                     [&](Index begin, Index end, int worker) {
+                       QueryBuffer buffer;
+                       Label before[kQueryRows + kQueryPadding];
+                       const Query query = buffer.query(
+                           begin, spend_slack(begin, end, kinds, buffer.picks, before));
+                       search_.find(query, worker);
+                       record(query, before);
+                     });
+    return moves_;
+  }
+
+  std::span<const Label> labels() const { return labels_; }
+  Array<Label> take_labels() { return std::move(labels_); }
+
+ private:
+  static constexpr int kLanes = simd::kLanes<float>;
+
+  // What the last shifts cost the rows of each label, rounded up.
+  void set_losses(std::span<const double> shifts) {
+    double largest = 0, runner_up = 0;
+    for (const double squared : shifts) {
+      runner_up = std::max(runner_up, std::min(largest, squared));
+      largest = std::max(largest, squared);
+    }
+    const double margin = 1 + 2 * distance_rounding<float>(features_);
+    const double furthest = std::sqrt(largest), second_furthest = std::sqrt(runner_up);
+    for (Index j = 0; j <= std::ssize(shifts); ++j) {
+      const double own = j < std::ssize(shifts) ? shifts[j] : 0;
+      const double loss = margin * (std::sqrt(own) + (own == largest ? second_furthest : furthest));
+      losses_[j] = static_cast<float>(loss) + std::numeric_limits<float>::min();
+    }
+  }
+
+  // Lists the rows that have no slack left and their labels, and counts them.
+  Index spend_slack(Index begin, Index end, Index kinds, std::int32_t* picks, Label* before) {
+    constexpr float kRoundDown = 1 - 2 * std::numeric_limits<float>::epsilon();
+    const Label* labels = &labels_[begin];
+    const float* losses = losses_.data();
+    float* slack = &slack_[begin];
+    const Index rows = end - begin;
+    Index count = 0;
+    const auto spend = [&](int i, Index present) {
+      const auto label = simd::load_first(labels + i, present);
+      const auto left = simd::load_first(slack + i, present) * kRoundDown -
+                        simd::gather_padded(losses, kinds, label);
+      simd::store_first(slack + i, present, left);
+      const std::uint64_t spent = spent_lanes(left, present);
+      simd::compress(before + count, spent, label);
+      count += simd::compress(picks + count, spent, simd::iota<std::int32_t>() + i);
+    };
+    int i = 0;
+    for (; i + kLanes <= rows; i += kLanes) spend(i, kLanes);
+    if (i < rows) spend(i, rows - i);
+    return count;
+  }
+
+  void record(const Query query, const Label* before) {
+    Label* labels = &labels_[query.first];
+    float* slack = &slack_[query.first];
+    for (Index i = 0; i < query.count; ++i) slack[query.picks[i]] = query.slack[i];
+    std::int32_t places[kQueryRows + kQueryPadding];
+    Index moved = 0;
+    for (int i = 0; i < query.count; i += kLanes) {
+      const Index left = query.count - i;
+      const auto differ =
+          simd::load_first(before + i, left) != simd::load_first(query.labels + i, left);
+      moved += simd::compress(places + moved, simd::bits(differ), simd::iota<std::int32_t>() + i);
+    }
+    Array<Moves::Move>& moves = moves_.lists[query.first / moves_.block];
+    moves.resize(moved);
+    for (Index at = 0; at < moved; ++at) {
+      const std::int32_t i = places[at];
+      moves[at] = {query.picks[i], before[i], query.labels[i]};
+      labels[query.picks[i]] = query.labels[i];
+    }
+  }
+
+  Index features_;
+  Search<Rows, T>& search_;
+  Team& team_;
+  Array<Label> labels_;
+  Array<float> slack_;
+  Array<float> losses_;
+  Moves moves_;
+};
+
+}  // namespace covey::kmeans
