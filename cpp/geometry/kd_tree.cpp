@@ -72,9 +72,10 @@ class Builder {
   void split(Index node, Scratch& scratch) {
     const std::int32_t begin = tree_.nodes[node].begin, end = tree_.nodes[node].end;
     const Index count = end - begin;
-    const Index feature = fit_box(node, begin, count);
+    fit_box(node, begin, count);
     if (count <= leaf_rows_) return store_leaf(begin, end);
 
+    const Index feature = most_spread_feature(begin, count);
     const Index left_leaves = ceil_div(ceil_div(count, leaf_rows_), 2);
     const Index left_rows = left_leaves * leaf_rows_;
     if (std::ssize(scratch.ids) < count + kLanes) {
@@ -102,11 +103,9 @@ class Builder {
     }
   }
 
-  // Returns the widest feature.
-  Index fit_box(Index node, Index begin, Index count) {
+  void fit_box(Index node, Index begin, Index count) {
     T* low = tree_.boxes.row(node);
     T* high = low + columns_.rows;
-    Index widest = 0;
     for (Index f = 0; f < columns_.rows; ++f) {
       const T* values = &columns_(f, begin);
       V least = simd::broadcast(values[0]), most = least;
@@ -117,9 +116,26 @@ class Builder {
       }
       low[f] = simd::reduce_min(least);
       high[f] = simd::reduce_max(most);
-      if (high[f] - low[f] > high[widest] - low[widest]) widest = f;
     }
-    return widest;
+  }
+
+  // By mean absolute deviation. The range would keep choosing a feature for its few outliers.
+  Index most_spread_feature(Index begin, Index count) const {
+    std::pair<T, Index> most{0, 0};
+    for (Index f = 0; f < columns_.rows; ++f) {
+      const T* values = &columns_(f, begin);
+      const auto sum_from = [&](T origin, auto term) {
+        V sums{};
+        for (Index i = 0; i < count; i += kLanes) {
+          sums += term(simd::load_first(values + i, count - i, origin) - origin);
+        }
+        return simd::reduce_sum(sums);
+      };
+      const T mean = values[0] + sum_from(values[0], std::identity{}) / T(count);
+      const T spread = sum_from(mean, [](V offsets) { return simd::abs(offsets); });
+      if (spread > most.first) most = {spread, f};
+    }
+    return most.second;
   }
 
   // Quickselect: the value of the given rank, and how many of its equals rank before it.

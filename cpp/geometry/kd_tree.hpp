@@ -1,8 +1,8 @@
 // A k-d tree (Friedman, Bentley and Finkel, 1977) with a tight box about each node.
 //
-// A node splits its widest feature near the median, at a multiple of the leaf size. So every leaf
-// but the last is full, and the depth is logarithmic whatever the ties. Nodes are in preorder: a
-// node's left child follows it, and every child comes after its parent.
+// A node splits its most spread feature near the median, at a multiple of the leaf size. So every
+// leaf but the last is full, and the depth is logarithmic whatever the ties. Nodes are in preorder:
+// a node's left child follows it, and every child comes after its parent.
 #pragma once
 
 #include "base/array.hpp"

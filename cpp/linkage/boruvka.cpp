@@ -21,8 +21,9 @@ constexpr Index kTaskRows = 128 * kLeafRows;
 // A point searches beyond its component's bound by this factor of the squared distance. That costs
 // more now, but leaves a neighbour or a lower bound that spares it searches in later rounds.
 constexpr double kOverreach = 2;
-// With more components than this, to rest one would not repay choosing it.
-constexpr Index kFewComponents = 256;
+// With so few components, each spans many tasks and few rounds are left. Then nobody overreaches,
+// one component rests, and a pilot search from some leaves gives all tasks good bounds.
+constexpr Index kFewComponents = 256, kPilotStride = 16;
 
 template <class T>
 class Boruvka {
@@ -46,7 +47,8 @@ class Boruvka {
     Merges edges;
     edges.reserve(count_);
     while (count_ > 1) {
-      search();
+      if (count_ <= kFewComponents) search(kPilotStride);
+      search(1);
       relabel(join(edges));
     }
     return edges;
@@ -98,7 +100,9 @@ class Boruvka {
     T lengths_[kSize] = {};
   };
 
-  void search() {
+  // From every `stride`-th leaf.
+  void search(Index stride) {
+    const T overreach = count_ > kFewComponents ? kOverreach : 1;
     const double time = 10 * double(tree_.points.cols);
     team_.for_blocks(padded_, kTaskRows, time, [&](Index begin, Index end, int) {
       PacketSearch<T, kVectors, Foreign> packet(tree_);
@@ -107,13 +111,13 @@ class Boruvka {
       LocalBounds bounds(shortest_);
       std::vector<Id>& improved = improved_[begin / kTaskRows];
       improved.clear();
-      for (Index first = begin; first < end; first += kLeafRows) {
+      for (Index first = begin; first < end; first += stride * kLeafRows) {
         std::uint64_t active = 0;
         for (int lane = 0; lane < kLeafRows; ++lane) {
           const T bound = bounds[component_[first + lane]];
           const bool is_unknown = neighbour_[first + lane] == kNone;
           const bool is_active = is_unknown & (distance_[first + lane] < bound);
-          packet.distances[lane] = is_active ? bound * T(kOverreach) : 0;
+          packet.distances[lane] = is_active ? bound * overreach : 0;
           active |= std::uint64_t{is_active} << lane;
         }
         if (active == 0) continue;
