@@ -89,3 +89,13 @@ def test_rows_with_many_nonzeros_are_optimal(dtype, gamma):
     assert Z.nnz > 300 * 100
     assert_optimal(Z, gram, gram, 0.1, skip_own=True)
     assert_optimal(convex_combinations(gram, 1, JOB, start=Z), gram, gram, 1, skip_own=True)
+
+
+@pytest.mark.parametrize("wide_share", [0.1, 0.9])
+def test_wide_and_narrow_rows_in_one_batch_keep_their_places(dtype, wide_share):
+    rng = np.random.default_rng(0)
+    gram, is_wide = np.eye(400, dtype=dtype), rng.random(70) < wide_share
+    products = (rng.random((70, 400)) * np.where(is_wide, 0.001, 20)[:, None]).astype(dtype)
+    Z = convex_combinations(gram, 0.1, JOB, products=products)
+    assert_optimal(Z, gram, products, 0.1)
+    np.testing.assert_array_equal(np.diff(Z.indptr) == 400, is_wide)

@@ -110,6 +110,7 @@ CASES = [
     linking("condensed, n = 2k", lambda: pdist(rows(2_000, 40, 1)()), "complete", *ALL),
     linking("noise, 100k × 7", rows(100_000, 7, 1), "single", "quitefastmst"),
     linking("smtp, 95k × 3", public("outliers/smtp"), "single", "quitefastmst"),
+    linking("shuttle, 49k × 9", public("outliers/shuttle"), "single", "quitefastmst"),
     linking("pendigits, 11k × 16", public("large/pendigits"), "ward", "fastcluster vector"),
     linking("a3, 7.5k × 2", public("shapes/a3"), "centroid", "fastcluster vector"),
     Case(

@@ -192,6 +192,12 @@ CASES = [
         "Global graph, the same, `gamma=0.2`", lambda: blobs(1000, 16, 10, 1.5), 10, None, gamma=0.2
     ),
     structured_case(
+        "Global graph, mammography, 932 rows",
+        lambda: every(12, "outliers/mammography", "f8"),
+        2,
+        None,
+    ),
+    structured_case(
         "Anchor graph, 8,000 × 50, 128 anchors", lambda: blobs(8000, 50, 10, 1), 10, 128
     ),
     Case(

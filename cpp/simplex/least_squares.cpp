@@ -2,12 +2,11 @@
 
 #include <limits>
 #include <memory>
-#include <optional>
 #include <stdexcept>
 
 #include "linalg/combine_rows.hpp"
 #include "simplex/active_set.hpp"
-#include "simplex/projected_gradient.hpp"
+#include "simplex/wide_rows.hpp"
 
 namespace covey::simplex {
 namespace {
@@ -16,9 +15,6 @@ namespace {
 // and how far below the level a gradient must be to count.
 template <class T>
 constexpr double kResolution = std::is_same_v<T, float> ? 2e-6 : 1e-11;
-// Projected gradients pay for each digit, and stop at this many times that resolution.
-template <class T>
-constexpr double kWideSlack = std::is_same_v<T, float> ? 10 : 1e5;
 // More candidates a pass mean fewer passes, but more atoms that join only to leave again.
 constexpr Index kLeastCandidates = 16;
 // Only rounding could make a row cycle, and this many passes end that.
@@ -33,29 +29,39 @@ class RowSolver {
         tolerance_(kResolution<T> * scale),
         ridge_(std::max(problem.ridge, tolerance_)),
         set_(problem.gram, ridge_, scale),
+        wide_(problem.gram, ridge_, scale),
         linear_(atoms_),
         gradient_(round_up(atoms_, kLanes), kInfinity) {}
 
-  // Appends the rows [begin, end). Once one proves wide, those after it are taken to be wide too.
+  // Appends the rows [begin, end). Once wide rows lead, the rest are taken to be wide too.
   void solve(Index begin, Index end, CsrView<T> start, Csr<T>& rows, Team& team) {
-    for (; begin < end && solve_narrow(begin, start, team); ++begin) {
-      entries_.clear();
-      for (Index p = 0; p < set_.size(); ++p)
-        entries_.emplace_back(set_.atom(p), T(set_.weight(p)));
-      std::ranges::sort(entries_, {}, &Entry::first);
-      append_entries(rows);
+    constexpr Index kLead = 2;
+    std::vector<std::vector<Entry>> solutions(end - begin);
+    std::vector<Index> wide;
+    for (Index i = begin; i < end; ++i) {
+      const Index narrow = i - begin - std::ssize(wide);
+      if (std::ssize(wide) >= narrow + kLead || !solve_narrow(i, start, team)) {
+        wide.push_back(i);
+        continue;
+      }
+      std::vector<Entry>& solution = solutions[i - begin];
+      solution.resize(set_.size());
+      for (Index p = 0; p < set_.size(); ++p) solution[p] = {set_.atom(p), T(set_.weight(p))};
+      std::ranges::sort(solution, {}, &Entry::first);
     }
-    if (begin < end) solve_wide(begin, end, start, rows, team);
+    const Matrix<T> weights = solve_wide(wide, start, team);
+    for (Index w = 0; w < weights.rows; ++w) {
+      for (std::int32_t j = 0; j < atoms_; ++j) {
+        if (weights(w, j) != 0) solutions[wide[w] - begin].emplace_back(j, weights(w, j));
+      }
+    }
+    for (const auto& solution : solutions) append(solution, rows);
   }
 
  private:
   using Entry = std::pair<std::int32_t, T>;
   static constexpr int kLanes = simd::kLanes<T>;
   static constexpr T kInfinity = std::numeric_limits<T>::infinity();
-  // Below this many nonzeros a row is quick: it needs no check for Ctrl-C, nor the other method.
-  static constexpr Index kLongRow = 96;
-  // A row is wide once nonzeros³ passes this many times atoms² √condition: the two methods' costs.
-  static constexpr double kWideCost = 0.2;
 
   void fill_linear(Index i, T* linear) const {
     combine_rows(
@@ -65,14 +71,6 @@ class RowSolver {
     if (problem_.skip_own) linear[i] = -kInfinity;
   }
 
-  bool is_wide(Index nonzeros, Team& team) {
-    if (nonzeros < kLongRow) return false;
-    team.checkpoint();
-    if (!curvature_) curvature_ = curvature_on_simplex(problem_.gram, team);
-    return std::pow(nonzeros, 3) >
-           kWideCost * std::pow(atoms_, 2) * std::sqrt(1 + *curvature_ / ridge_);
-  }
-
   // False if the row is wide.
   bool solve_narrow(Index i, CsrView<T> start, Team& team) {
     team.checkpoint();
@@ -80,7 +78,7 @@ class RowSolver {
     set_.reset(linear_.data());
     if (start.rows > 0) {
       for (Index e = start.starts[i]; e < start.starts[i + 1]; ++e) {
-        if (is_wide(start.starts[i + 1] - start.starts[i], team)) return false;
+        if (wide_.is_wide(start.starts[i + 1] - start.starts[i], team)) return false;
         set_.place(start.columns[e], start.values[e]);
       }
     }
@@ -91,36 +89,30 @@ class RowSolver {
       scan_atoms();
       has_improved = false;
       for (const Entry& candidate : entries_) {
-        if (is_wide(set_.size(), team)) return false;
+        if (wide_.is_wide(set_.size(), team)) return false;
         has_improved |= set_.offer(candidate.first, tolerance_);
       }
     }
     return true;
   }
 
-  void solve_wide(Index begin, Index end, CsrView<T> start, Csr<T>& rows, Team& team) {
-    Matrix<T> linear(end - begin, atoms_);
-    Matrix<T> weights(end - begin, atoms_, start.rows > 0 ? 0 : 1 / T(atoms_));
-    for (Index i = begin; i < end; ++i) {
-      fill_linear(i, linear.row(i - begin));
+  Matrix<T> solve_wide(std::span<const Index> rows, CsrView<T> start, Team& team) {
+    if (rows.empty()) return {};
+    Matrix<T> linear(std::ssize(rows), atoms_);
+    Matrix<T> weights(linear.rows, atoms_, start.rows > 0 ? 0 : 1 / T(atoms_));
+    for (Index w = 0; w < linear.rows; ++w) {
+      fill_linear(rows[w], linear.row(w));
       if (start.rows == 0) continue;
-      for (Index e = start.starts[i]; e < start.starts[i + 1]; ++e) {
-        weights(i - begin, start.columns[e]) = start.values[e];
+      for (Index e = start.starts[rows[w]]; e < start.starts[rows[w] + 1]; ++e) {
+        weights(w, start.columns[e]) = start.values[e];
       }
     }
-    ProjectedGradient<T>(problem_.gram, ridge_, *curvature_, kWideSlack<T> * tolerance_)
-        .solve(linear.cview(), weights.view(), team);
-    for (Index i = 0; i < weights.rows; ++i) {
-      entries_.clear();
-      for (std::int32_t j = 0; j < atoms_; ++j) {
-        if (weights(i, j) != 0) entries_.emplace_back(j, weights(i, j));
-      }
-      append_entries(rows);
-    }
+    wide_.solve(linear.cview(), weights.view(), team);
+    return weights;
   }
 
-  void append_entries(Csr<T>& rows) const {
-    for (const Entry& entry : entries_) {
+  static void append(std::span<const Entry> entries, Csr<T>& rows) {
+    for (const Entry& entry : entries) {
       if (!std::isfinite(entry.second)) {
         throw std::invalid_argument("the kernel matrix is not positive semidefinite, or overflows");
       }
@@ -182,9 +174,9 @@ class RowSolver {
   const SimplexProblem<T>& problem_;
   const Index atoms_;
   const double tolerance_, ridge_;
-  std::optional<double> curvature_;
   const Array<T> half_diagonal_ = half_diagonal();
   ActiveSet<T> set_;
+  WideRows<T> wide_;
   Array<T> linear_, gradient_;
   std::vector<Entry> entries_;
 };
