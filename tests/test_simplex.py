@@ -99,3 +99,18 @@ def test_wide_and_narrow_rows_in_one_batch_keep_their_places(dtype, wide_share):
     Z = convex_combinations(gram, 0.1, JOB, products=products)
     assert_optimal(Z, gram, products, 0.1)
     np.testing.assert_array_equal(np.diff(Z.indptr) == 400, is_wide)
+
+
+@given(
+    d=st.integers(1, 12),
+    ridge=st.sampled_from([1e-7, 1e-3, 1, 100]),
+    tails=st.sampled_from([0, 1, 3]),
+    copies=st.booleans(),
+)
+def test_wide_rows_of_few_features_are_optimal(dtype, d, ridge, tails, copies):
+    rng = np.random.default_rng(d)
+    X = rng.standard_normal((260, d)) * rng.lognormal(0, tails, (260, 1))
+    X[: 180 * copies] = X[0]
+    X = ((X - X.mean(axis=0)) / X.std()).astype(dtype)
+    gram = X @ X.T
+    assert_optimal(convex_combinations(gram, ridge, JOB), gram, gram, ridge, skip_own=True)

@@ -40,14 +40,8 @@ class RowSolver {
     std::vector<Index> wide;
     for (Index i = begin; i < end; ++i) {
       const Index narrow = i - begin - std::ssize(wide);
-      if (std::ssize(wide) >= narrow + kLead || !solve_narrow(i, start, team)) {
-        wide.push_back(i);
-        continue;
-      }
-      std::vector<Entry>& solution = solutions[i - begin];
-      solution.resize(set_.size());
-      for (Index p = 0; p < set_.size(); ++p) solution[p] = {set_.atom(p), T(set_.weight(p))};
-      std::ranges::sort(solution, {}, &Entry::first);
+      const bool is_left = std::ssize(wide) >= narrow + kLead;
+      if (is_left || !solve_alone(i, start, solutions[i - begin], team)) wide.push_back(i);
     }
     const Matrix<T> weights = solve_wide(wide, start, team);
     for (Index w = 0; w < weights.rows; ++w) {
@@ -71,14 +65,34 @@ class RowSolver {
     if (problem_.skip_own) linear[i] = -kInfinity;
   }
 
-  // False if the row is wide.
-  bool solve_narrow(Index i, CsrView<T> start, Team& team) {
+  // False if the row is left to projected gradients.
+  bool solve_alone(Index i, CsrView<T> start, std::vector<Entry>& solution, Team& team) {
     team.checkpoint();
     fill_linear(i, linear_.data());
+    const Method method = run_active_set(i, start, true, team);
+    if (method == Method::gradients) return false;
+    if (method == Method::newton) {
+      const auto keep = [&](std::int32_t atom, T weight) { solution.emplace_back(atom, weight); };
+      if (wide_.newton->solve(std::span<const T>(linear_), keep)) return true;
+      run_active_set(i, start, false, team);
+    }
+    solution.resize(set_.size());
+    for (Index p = 0; p < set_.size(); ++p) solution[p] = {set_.atom(p), T(set_.weight(p))};
+    std::ranges::sort(solution, {}, &Entry::first);
+    return true;
+  }
+
+  // If it `may_yield`, it stops as soon as another method would be faster, and names that.
+  Method run_active_set(Index i, CsrView<T> start, bool may_yield, Team& team) {
+    Method method = Method::active_set;
+    const auto yields = [&](Index nonzeros) {
+      method = wide_.method_for(nonzeros, team);
+      return may_yield && method != Method::active_set;
+    };
     set_.reset(linear_.data());
     if (start.rows > 0) {
       for (Index e = start.starts[i]; e < start.starts[i + 1]; ++e) {
-        if (wide_.is_wide(start.starts[i + 1] - start.starts[i], team)) return false;
+        if (yields(start.starts[i + 1] - start.starts[i])) return method;
         set_.place(start.columns[e], start.values[e]);
       }
     }
@@ -89,11 +103,11 @@ class RowSolver {
       scan_atoms();
       has_improved = false;
       for (const Entry& candidate : entries_) {
-        if (wide_.is_wide(set_.size(), team)) return false;
+        if (yields(set_.size())) return method;
         has_improved |= set_.offer(candidate.first, tolerance_);
       }
     }
-    return true;
+    return Method::active_set;
   }
 
   Matrix<T> solve_wide(std::span<const Index> rows, CsrView<T> start, Team& team) {

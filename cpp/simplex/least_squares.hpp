@@ -2,7 +2,7 @@
 //
 // Row i of the result minimises ½ zᵀ(gram + ridge I)z - b_iᵀz over z ≥ 0, Σ z = 1. An active set
 // solves that exactly. One pass over all atoms finds a batch of candidates, so a row takes a few
-// passes, and not one for each nonzero. Rows with hundreds of nonzeros go to projected gradients.
+// passes, and not one for each nonzero. Rows with hundreds of nonzeros go to wide_rows.hpp.
 #pragma once
 
 #include "base/array.hpp"

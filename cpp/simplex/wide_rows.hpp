@@ -1,11 +1,12 @@
 // When a row has too many nonzeros for the active set, and how such rows are solved instead.
 #pragma once
 
-#include <optional>
-
+#include "simplex/dual_newton.hpp"
 #include "simplex/projected_gradient.hpp"
 
 namespace covey::simplex {
+
+enum class Method { active_set, newton, gradients };
 
 template <class T>
 class WideRows {
@@ -14,19 +15,29 @@ class WideRows {
   WideRows(MatrixView<const T> gram, double ridge, double scale)
       : gram_(gram), ridge_(ridge), scale_(scale) {}
 
-  bool is_wide(Index nonzeros, Team& team) {
+  // The fastest for a row with this many nonzeros.
+  Method method_for(Index nonzeros, Team& team) {
     // Below this many nonzeros a row is quick, and needs no check for Ctrl-C.
     constexpr Index kLongRow = 96;
-    // The methods' costs are equal where nonzeros³ is this many times atoms² √condition.
-    constexpr double kBreakEven = 3;
-    if (nonzeros < kLongRow) return false;
+    // In multiply-adds of a tile: the active set for each nonzero cubed, and projected gradients
+    // for each entry of the matrix and root of its condition number.
+    constexpr double kActiveSetCost = 5, kGradientCost = 15;
+    if (nonzeros < kLongRow) return Method::active_set;
     team.checkpoint();
-    if (!curvature_) curvature_ = curvature_on_simplex(gram_, team);
-    return std::pow(nonzeros, 3) >
-           kBreakEven * std::pow(gram_.rows, 2) * std::sqrt(1 + *curvature_ / ridge_);
+    if (!newton && !curvature_) {
+      newton = DualNewton::factorise(gram_, ridge_, scale_);
+      if (!newton) curvature_ = curvature_on_simplex(gram_, team);
+    }
+    const double cost = kActiveSetCost * std::pow(nonzeros, 3);
+    if (newton) return newton->cost() < cost ? Method::newton : Method::active_set;
+    const double steps = kGradientCost * std::sqrt(1 + *curvature_ / ridge_);
+    return steps * double(gram_.size()) < cost ? Method::gradients : Method::active_set;
   }
 
-  // As ProjectedGradient::solve, once a row has proved wide.
+  // There once `method_for` has named it.
+  std::optional<DualNewton> newton;
+
+  // As ProjectedGradient::solve, once `method_for` has named it.
   void solve(MatrixView<const T> linear, MatrixView<T> weights, Team& team) {
     if constexpr (std::is_same_v<T, double>) approach_in_floats(linear, weights, team);
     ProjectedGradient<T>(gram_, ridge_, *curvature_, kTolerance<T> * scale_)

@@ -13,12 +13,12 @@ from covey._kernel_matrix import (
     centred,
     choose_kernel,
     kernel_between,
-    kernel_blocks,
     linear_centre,
 )
 from covey._memory import require_memory
 from covey._native import kernels
-from covey._nonnegative.atoms import draw_in_outliers, neighbour_graph, sample_and_anchors
+from covey._nonnegative.anchors import attach_rows, sample_and_anchors
+from covey._nonnegative.atoms import draw_in_outliers, neighbour_graph
 from covey._nonnegative.graph_learning import (
     Embedding,
     LearnedGraph,
@@ -250,20 +250,6 @@ class StructuredGraphClustering(GraphClusterer):
         return graph
 
     def _attach(self, X: Rows, job: Job) -> tuple[Sparse, Integers]:
-        """Each row's combination of anchors, pulled to its nearest one's place, and its label."""
-        kernel, weights = Kernel(*self._kernel), Weights(*self._weights)
-        embedding, quiet = Embedding(*self._embedding), job.quiet()
         X, anchors = centred(X, self._centre), centred(self.anchors_, self._centre)
-        gram = kernel_between(kernel, anchors, anchors, quiet)
-        parts, labels = [], []
-        for rows, products in kernel_blocks(kernel, X, anchors, job):
-            if self._adapts:
-                products = draw_in_outliers(kernel, products, X[rows], anchors, quiet)
-            nearest = (products - gram.diagonal() / 2).argmax(axis=1)
-            guess = embedding.atoms[nearest], embedding.atoms
-            parts.append(combine(gram, products, True, weights, quiet, guess))
-            places = embedding.of_rows(parts[-1], quiet)
-            labels.append(
-                kernels.geometry.inner_products(places, self._directions, quiet).argmax(1)
-            )
-        return sp.vstack(parts, format="csr"), np.concatenate(labels)
+        model = Kernel(*self._kernel), Weights(*self._weights), Embedding(*self._embedding)
+        return attach_rows(X, anchors, *model, self._directions, self._adapts, job)
