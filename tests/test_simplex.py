@@ -114,3 +114,12 @@ def test_wide_rows_of_few_features_are_optimal(dtype, d, ridge, tails, copies):
     X = ((X - X.mean(axis=0)) / X.std()).astype(dtype)
     gram = X @ X.T
     assert_optimal(convex_combinations(gram, ridge, JOB), gram, gram, ridge, skip_own=True)
+
+
+@pytest.mark.parametrize(("gamma", "ridge"), [(0.05, 0.1), (3, 0.1), (0.05, 0)])
+def test_many_copies_give_the_optimum_over_all_rows(dtype, gamma, ridge):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 8))
+    copied = rng.permutation(np.r_[np.arange(300), [5] * 100, [9] * 70, [11] * 3])
+    gram = rbf_kernel(X, gamma=gamma).astype(dtype)[np.ix_(copied, copied)]
+    assert_optimal(convex_combinations(gram, ridge, JOB), gram, gram, ridge, skip_own=True)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "simplex/inverse_factor.hpp"
+#include "simplex/least_squares.hpp"
 
 namespace covey::simplex {
 
@@ -15,7 +16,7 @@ namespace covey::simplex {
 template <class T>
 class ActiveSet {
  public:
-  ActiveSet(MatrixView<const T> gram, double ridge, double lift)
+  ActiveSet(MatrixView<const T> gram, Ridge ridge, double lift)
       : gram_(gram), ridge_(ridge), lift_(lift), is_member_(gram.rows, false) {
     for (auto* vector : {&weights_, &goal_, &direction_, &column_, &change_}) {
       vector->assign(InverseFactor::padded(gram.rows + 1), 0.0);
@@ -68,7 +69,7 @@ class ActiveSet {
   // Removes the rounding that the updates have gathered, given gram z - b for all atoms.
   void refine(const T* gradient) {
     for (Index p = 0; p < size(); ++p) {
-      column_[p] = gradient[atoms_[p]] + ridge_ * weights_[p] + lift_ - level_;
+      column_[p] = gradient[atoms_[p]] + ridge_.of(atoms_[p]) * weights_[p] + lift_ - level_;
     }
     factor_.solve(column_.data(), change_.data());
     add(goal_, -1, change_.data());
@@ -93,7 +94,8 @@ class ActiveSet {
 
   void join(std::int32_t atom, double gradient, double weight) {
     const Index last = size();
-    const double* row = factor_.append(column_.data(), gram_(atom, atom) + ridge_ + lift_, ridge_);
+    const double ridge = ridge_.of(atom);
+    const double* row = factor_.append(column_.data(), gram_(atom, atom) + ridge + lift_, ridge);
     atoms_.push_back(atom);
     is_member_[atom] = true;
     weights_[last] = weight;
@@ -138,7 +140,8 @@ class ActiveSet {
   }
 
   MatrixView<const T> gram_;
-  double ridge_, lift_;
+  Ridge ridge_;
+  double lift_;
   const T* linear_ = nullptr;
   std::vector<std::int32_t> atoms_;
   std::vector<char> is_member_;

@@ -11,6 +11,7 @@
 #include "base/team.hpp"
 #include "linalg/combine_rows.hpp"
 #include "simplex/inverse_factor.hpp"
+#include "simplex/least_squares.hpp"
 
 namespace covey::simplex {
 
@@ -18,8 +19,8 @@ class DualNewton {
  public:
   // By pivoted Cholesky, to well within the ridge. Nothing if the rank is too high.
   template <class T>
-  static std::optional<DualNewton> factorise(MatrixView<const T> gram, double ridge, double scale) {
-    const double error = std::min(1e-3 * ridge, 1e-9 * scale);
+  static std::optional<DualNewton> factorise(MatrixView<const T> gram, Ridge ridge, double scale) {
+    const double error = std::min(1e-3 * ridge.whole, 1e-9 * scale);
     const Index atoms = gram.rows;
     Matrix<double> axes(kMostRank + 1, round_up(atoms, kLanes), 0);
     Array<double> unexplained(atoms);
@@ -33,7 +34,10 @@ class DualNewton {
       if (unexplained[pivot] <= error) {
         std::fill_n(axis, atoms, 1.0);
         axes.rows = rank + 1;
-        return DualNewton(std::move(axes), ridge);
+        for (Index j = 0; j < atoms; ++j) {
+          for (Index a = 0; a <= rank; ++a) axes(a, j) *= std::sqrt(ridge.copies[j]);
+        }
+        return DualNewton(std::move(axes), ridge.whole);
       }
       std::copy_n(gram.row(pivot), atoms, axis);
       combine_rows(
@@ -62,12 +66,13 @@ class DualNewton {
     double level = HUGE_VAL, total = 0;
     for (const double entry : excess_) level = entry > -HUGE_VAL ? std::min(level, entry) : level;
     unknowns_[axes_.rows - 1] = level -= ridge_;
-    for (double& entry : excess_) entry -= level;
+    const double* roots = axes_.row(axes_.rows - 1);
+    for (Index j = 0; j < std::ssize(linear); ++j) excess_[j] = (excess_[j] - level) * roots[j];
     for (int step = 0; !find_direction(); ++step) {
       if (step == kMostSteps) return false;
       move();
     }
-    for (const double entry : excess_) total += std::max(entry, 0.0);
+    for (Index j = 0; j < std::ssize(linear); ++j) total += std::max(excess_[j] *= roots[j], 0.0);
     for (std::int32_t j = 0; j < std::ssize(linear); ++j) {
       if (const T weight = T(excess_[j] / total); weight > 0) visit(j, weight);
     }
@@ -150,7 +155,8 @@ class DualNewton {
     return length;
   }
 
-  Matrix<double> axes_;  // the columns of A, and then ones
+  // The columns of A, and then ones. An atom's entries and excess are times the root of its copies.
+  Matrix<double> axes_;
   double ridge_;
   Array<double> excess_, masked_;  // b - Au - t, and scratch
   Array<double> unknowns_, slope_, direction_, column_;

@@ -27,7 +27,7 @@ class RowSolver {
       : problem_(problem),
         atoms_(problem.gram.rows),
         tolerance_(kResolution<T> * scale),
-        ridge_(std::max(problem.ridge, tolerance_)),
+        ridge_{std::max(problem.ridge.whole, tolerance_), problem.ridge.copies},
         set_(problem.gram, ridge_, scale),
         wide_(problem.gram, ridge_, scale),
         linear_(atoms_),
@@ -149,7 +149,7 @@ class RowSolver {
         [&](Index p) { return problem_.gram.row(set_.atom(p)); }, atoms_, gradient_.data());
     // A float32 gradient is coarser than the updates that it would correct.
     if constexpr (std::is_same_v<T, double>) {
-      if (problem_.ridge < kIllConditioned * tolerance_) set_.refine(gradient_.data());
+      if (problem_.ridge.whole < kIllConditioned * tolerance_) set_.refine(gradient_.data());
     }
     for (Index p = 0; p < set_.size(); ++p) gradient_[set_.atom(p)] = kInfinity;
     find_candidates(round_up(std::max(kLeastCandidates, 2 * set_.size()), kLanes),
@@ -187,7 +187,8 @@ class RowSolver {
 
   const SimplexProblem<T>& problem_;
   const Index atoms_;
-  const double tolerance_, ridge_;
+  const double tolerance_;
+  const Ridge ridge_;
   const Array<T> half_diagonal_ = half_diagonal();
   ActiveSet<T> set_;
   WideRows<T> wide_;

@@ -10,6 +10,14 @@
 
 namespace covey::simplex {
 
+// An atom may stand for several equal ones. They share its weight evenly, which lowers its ridge.
+struct Ridge {
+  double whole = 0;
+  std::span<const double> copies;  // of each atom, at least 1
+
+  double of(Index atom) const { return whole / copies[atom]; }
+};
+
 template <class T>
 struct SimplexProblem {
   MatrixView<const T> gram;      // atoms by atoms
@@ -18,7 +26,7 @@ struct SimplexProblem {
   double product_weight = 1;
   MatrixView<const T> row_factors;
   MatrixView<const T> atom_factors;
-  double ridge = 0;
+  Ridge ridge;
   bool skip_own = false;  // row i may not use atom i
 };
 

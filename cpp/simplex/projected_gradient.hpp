@@ -12,6 +12,7 @@
 #include "base/random.hpp"
 #include "base/team.hpp"
 #include "geometry/tiles.hpp"
+#include "simplex/least_squares.hpp"
 
 namespace covey::simplex {
 
@@ -40,12 +41,14 @@ double curvature_on_simplex(MatrixView<const T> gram, Team& team) {
 template <class T>
 class ProjectedGradient {
  public:
-  ProjectedGradient(MatrixView<const T> gram, double ridge, double curvature, double tolerance)
+  ProjectedGradient(MatrixView<const T> gram, Ridge ridge, double curvature, double tolerance)
       : gram_(gram),
-        ridge_(T(ridge)),
-        step_(T(1 / (curvature + ridge))),
-        least_move_(T(tolerance / (curvature + ridge))),
-        most_steps_(kStepsPerRoot * (1 + std::sqrt(curvature / ridge))) {}
+        ridges_(gram.rows),
+        step_(T(1 / (curvature + ridge.whole))),
+        least_move_(T(tolerance / (curvature + ridge.whole))),
+        most_steps_(kStepsPerRoot * (1 + std::sqrt(curvature / ridge.whole))) {
+    for (Index j = 0; j < gram.rows; ++j) ridges_[j] = T(ridge.of(j));
+  }
 
   // Each row of `weights` starts on the simplex, and ends at the minimum for that row of `linear`.
   void solve(MatrixView<const T> linear, MatrixView<T> weights, Team& team) {
@@ -97,7 +100,8 @@ class ProjectedGradient {
     V highest = simd::broadcast(-std::numeric_limits<T>::infinity());
     for (Index e = 0; e < size; e += kLanes) {
       const V from = simd::load(ahead + e);
-      const V gradient = simd::load(moved + e) + ridge_ * from - simd::load(linear_.panel(p) + e);
+      const V gradient =
+          simd::load(moved + e) + ridges_[e / kLanes] * from - simd::load(linear_.panel(p) + e);
       simd::store(moved + e, from - step_ * gradient);
       highest = simd::max(from - step_ * gradient, highest);
     }
@@ -140,7 +144,8 @@ class ProjectedGradient {
   }
 
   MatrixView<const T> gram_;
-  T ridge_, step_, least_move_;
+  Array<T> ridges_;
+  T step_, least_move_;
   double most_steps_;
   Panels<T> linear_, weights_, ahead_, moved_;
   std::vector<State> states_;

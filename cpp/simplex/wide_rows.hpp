@@ -12,7 +12,7 @@ template <class T>
 class WideRows {
  public:
   // `scale` is the mean diagonal of `gram`.
-  WideRows(MatrixView<const T> gram, double ridge, double scale)
+  WideRows(MatrixView<const T> gram, Ridge ridge, double scale)
       : gram_(gram), ridge_(ridge), scale_(scale) {}
 
   // The fastest for a row with this many nonzeros.
@@ -30,7 +30,7 @@ class WideRows {
     }
     const double cost = kActiveSetCost * std::pow(nonzeros, 3);
     if (newton) return newton->cost() < cost ? Method::newton : Method::active_set;
-    const double steps = kGradientCost * std::sqrt(1 + *curvature_ / ridge_);
+    const double steps = kGradientCost * std::sqrt(1 + *curvature_ / ridge_.whole);
     return steps * double(gram_.size()) < cost ? Method::gradients : Method::active_set;
   }
 
@@ -60,11 +60,11 @@ class WideRows {
   // Most of the way, at twice the speed.
   void approach_in_floats(MatrixView<const T> linear, MatrixView<T> weights, Team& team) {
     if (gram_.rows > kMostCopiedAtoms) return;
-    const double unit = scale_ + ridge_;
+    const double unit = scale_ + ridge_.whole;
     if (float_gram_.rows == 0) float_gram_ = in_floats(gram_, unit);
     Matrix<float> rough = in_floats(weights, 1);
-    ProjectedGradient<float>(float_gram_.view(), ridge_ / unit, *curvature_ / unit,
-                             kTolerance<float>)
+    ProjectedGradient<float>(float_gram_.view(), {ridge_.whole / unit, ridge_.copies},
+                             *curvature_ / unit, kTolerance<float>)
         .solve(in_floats(linear, unit).view(), rough.view(), team);
     // An overflow leaves NaN, and then the start stays as it was.
     if (std::ranges::all_of(rough.values, [](float weight) { return weight >= 0; })) {
@@ -73,7 +73,8 @@ class WideRows {
   }
 
   MatrixView<const T> gram_;
-  double ridge_, scale_;
+  Ridge ridge_;
+  double scale_;
   std::optional<double> curvature_;
   Matrix<float> float_gram_;
 };

@@ -8,6 +8,7 @@ def least_squares(
     row_factors: Floats,
     atom_factors: Floats,
     ridge: float,
+    copies: Floats,
     skip_own: bool,
     start: Sparse,
     job: Job,
