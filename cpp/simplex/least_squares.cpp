@@ -40,6 +40,7 @@ class RowSolver {
     std::vector<Index> wide;
     for (Index i = begin; i < end; ++i) {
       const Index narrow = i - begin - std::ssize(wide);
+      wide_is_rare_ = std::ssize(wide) < narrow;
       const bool is_left = std::ssize(wide) >= narrow + kLead;
       if (is_left || !solve_alone(i, start, solutions[i - begin], team)) wide.push_back(i);
     }
@@ -86,7 +87,7 @@ class RowSolver {
   Method run_active_set(Index i, CsrView<T> start, bool may_yield, Team& team) {
     Method method = Method::active_set;
     const auto yields = [&](Index nonzeros) {
-      method = wide_.method_for(nonzeros, team);
+      method = wide_.method_for(nonzeros, wide_is_rare_, team);
       return may_yield && method != Method::active_set;
     };
     set_.reset(linear_.data());
@@ -192,6 +193,7 @@ class RowSolver {
   const Array<T> half_diagonal_ = half_diagonal();
   ActiveSet<T> set_;
   WideRows<T> wide_;
+  bool wide_is_rare_ = false;
   Array<T> linear_, gradient_;
   std::vector<Entry> entries_;
 };

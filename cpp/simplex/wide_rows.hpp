@@ -15,13 +15,14 @@ class WideRows {
   WideRows(MatrixView<const T> gram, Ridge ridge, double scale)
       : gram_(gram), ridge_(ridge), scale_(scale) {}
 
-  // The fastest for a row with this many nonzeros.
-  Method method_for(Index nonzeros, Team& team) {
+  // The fastest for a row with this many nonzeros. If it `is_rare` in its batch, it would pay for
+  // a whole vector of rows under projected gradients.
+  Method method_for(Index nonzeros, bool is_rare, Team& team) {
     // Below this many nonzeros a row is quick, and needs no check for Ctrl-C.
     constexpr Index kLongRow = 96;
     // In multiply-adds of a tile: the active set for each nonzero cubed, and projected gradients
     // for each entry of the matrix and root of its condition number.
-    constexpr double kActiveSetCost = 5, kGradientCost = 15;
+    constexpr double kActiveSetCost = 5, kGradientCost = 15, kRowsAVector = 8;
     if (nonzeros < kLongRow) return Method::active_set;
     team.checkpoint();
     if (!newton && !curvature_) {
@@ -31,7 +32,8 @@ class WideRows {
     const double cost = kActiveSetCost * std::pow(nonzeros, 3);
     if (newton) return newton->cost() < cost ? Method::newton : Method::active_set;
     const double steps = kGradientCost * std::sqrt(1 + *curvature_ / ridge_.whole);
-    return steps * double(gram_.size()) < cost ? Method::gradients : Method::active_set;
+    const double rows = is_rare ? kRowsAVector : 1;
+    return steps * rows * double(gram_.size()) < cost ? Method::gradients : Method::active_set;
   }
 
   // There once `method_for` has named it.
