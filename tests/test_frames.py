@@ -53,6 +53,15 @@ def test_a_bad_cell_in_a_late_block_is_named_by_its_place_in_the_frame(model, me
         getattr(model.fit(FRAME), method)(bad)
 
 
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("layout", [np.asarray, pd.DataFrame, lambda counts: counts[:50, ::-1] > 0])
+@pytest.mark.parametrize(("model", "method"), CALLS)
+def test_integers_give_the_bits_of_floats(model, method, layout):
+    counts = layout((10 * X).astype(np.int16))
+    call = getattr(model.fit(10 * X), method)
+    np.testing.assert_array_equal(call(counts), call(np.ascontiguousarray(counts, float)))
+
+
 @pytest.mark.parametrize("rows", [20, 4000])
 @pytest.mark.parametrize(
     "column", ["2027-01-02", np.datetime64("2027-01-02"), np.timedelta64(1, "s")]

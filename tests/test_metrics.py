@@ -119,6 +119,24 @@ def test_row_silhouettes_match_scikit_learn(metric):
     np.testing.assert_allclose(found, peer.silhouette_samples(X, labels, metric=metric))
 
 
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(1000, 3, 2), (800, 3, 30), (800, 3, 200), (500, 600, 90)]
+)
+def test_row_silhouettes_for_few_and_many_clusters(n, d, k, dtype):
+    X, labels = blobs(n, d, k, 2, dtype)
+    found = metrics.silhouette_samples(X, labels, n_jobs=1)
+    np.testing.assert_allclose(found, peer.silhouette_samples(X.astype(float), labels), atol=1e-5)
+    np.testing.assert_array_equal(metrics.silhouette_samples(X, labels, n_jobs=7), found)
+
+
+@pytest.mark.parametrize("score", [metrics.davies_bouldin, metrics.calinski_harabasz])
+def test_scatter_scores_of_sparse_rows(score, dtype):
+    X = sp.random_array((300, 900), density=0.02, format="csr", dtype=dtype, rng=0)
+    labels = np.arange(300) % 7
+    assert score(X, labels) == pytest.approx(INTERNAL[score](X.toarray().astype(float), labels))
+    assert score(X[labels], labels) == score(X[labels].toarray(), labels)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
 def test_silhouettes_of_sparse_rows(metric, dtype):
     X = sp.random_array((300, 900), density=0.02, format="csr", dtype=dtype, rng=0)

@@ -39,6 +39,7 @@ def case(name: str, data: Callable[[], Any], scores: tuple[Any, ...], target: fl
 CASES = [
     case("silhouette, 20k × 16", partial(blobs, 20_000, 16, 10, 2), SILHOUETTE, 8),
     case("silhouette, 5k × 300, float32", partial(blobs, 5000, 300, 40, 1, "f4"), SILHOUETTE),
+    case("silhouette, 1.5k × 1,000", partial(blobs, 1500, 1000, 5, 1), SILHOUETTE),
     case("silhouette, 150 × 4", partial(blobs, 150, 4, 3, 2), SILHOUETTE, 1),
     case("Davies-Bouldin, 1M × 8", partial(blobs, 1_000_000, 8, 20, 2), DAVIES_BOULDIN),
     case("Calinski-Harabasz, 100k × 200", partial(blobs, 100_000, 200, 5, 2), CALINSKI_HARABASZ),

@@ -25,6 +25,8 @@ from bench.survey.cases import Entry, entries
 from covey._native import AVAILABLE
 
 REPEAT_SECONDS = 0.08
+# Shorter calls also run about twice more, since a first call pays for fresh memory.
+LONG_SECONDS = 0.5
 LAYOUTS = {"": lambda X: X, "Fortran": np.asfortranarray, "DataFrame": pd.DataFrame}
 Times = dict[str, float]
 
@@ -41,7 +43,10 @@ def time_contender(contender: str, names: list[str], layouts: bool) -> Times:
             data, prepare = entry.case.data(), contenders(entry.case)[contender]
             for layout in LAYOUTS if layouts and entry.is_table else [""]:
                 call = prepare(in_layout(data, LAYOUTS[layout]))
-                times[f"{entry.name}|{layout}"] = best_time(call, REPEAT_SECONDS)
+                seconds = best_time(call, REPEAT_SECONDS)
+                if seconds < LONG_SECONDS:
+                    seconds = min(seconds, best_time(call, 2 * seconds))
+                times[f"{entry.name}|{layout}"] = seconds
     return times
 
 
@@ -103,26 +108,36 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", default="", metavar="TEXT", help="only cases whose name holds TEXT")
     parser.add_argument("--peers", type=Path, help="keep the peers' times here for the next run")
+    parser.add_argument("--write", action="store_true", help="update docs/benchmarks/survey.md")
     options = parser.parse_args()
 
     ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    gaps = []
+    gaps: dict[str, tuple[float, list[str]]] = {}
     for entry, variant, seconds, rival, rival_seconds in comparisons(options.k, options.peers):
         ratio = rival_seconds / seconds
         ratios[entry.call][variant].append(ratio)
         if ratio < (2 if rival_seconds > 0.01 else 1):
-            cells = entry.name, variant, duration(seconds), f"{rival} {duration(rival_seconds)}"
-            gaps.append((ratio, cells))
+            cells = [entry.name, variant or "C order", duration(seconds)]
+            gap = ratio, [*cells, f"{rival} {duration(rival_seconds)}", f"{ratio:.2f}×"]
+            shape = entry.name.partition(", float")[0]
+            gaps[shape] = min(gap, gaps.get(shape, gap))
 
     def span(values: list[float]) -> str:
         ends = dict.fromkeys(f"{end(values):.1f}" for end in (min, max) if values)
         return "–".join(ends) + "×" if ends else "–"
 
     variants = [*LAYOUTS, "one thread", "AVX2"]
-    rows = ([call, *(span(found[v]) for v in variants)] for call, found in ratios.items())
-    print(tables.table(["Call", "C order", *variants[1:]], rows), end="\n\n")
-    rows = ([*cells, f"{ratio:.2f}×"] for ratio, cells in sorted(gaps))
-    print(tables.table(["Case", "Variant", "covey", "Fastest other", "Ratio"], rows))
+    summary = [[call, *(span(found[v]) for v in variants)] for call, found in ratios.items()]
+    for header, rows in (
+        (["Call", "C order", *variants[1:]], summary),
+        (
+            ["Case", "Variant", "covey", "Fastest other", "Ratio"],
+            [g[1] for g in sorted(gaps.values())],
+        ),
+    ):
+        print(tables.table(header, rows), end="\n\n")
+        if options.write:
+            tables.rewrite_table("survey", header, lambda _, rows=rows: map(tables.line, rows))
 
 
 if __name__ == "__main__":

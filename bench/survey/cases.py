@@ -139,8 +139,11 @@ DERIVED: Cases = {
 }
 SPARSE = {
     "KMeans.fit": (default_kmeans, (40_000, 3000)),
-    "KMeans.predict": (applying("predict"), (40_000, 3000)),
-    "KMeans.transform": (applying("transform"), (40_000, 3000)),
+    **{
+        f"KMeans.{name}": (applying(name), (40_000, 3000))
+        for name in ("predict", "transform", "score")
+    },
+    "KMeans.partial_fit": (more.sparse_partial_fit, (1000, 20_000)),
     "IsolationForest.score_samples": (
         forest_call("score_samples", forest.ONLY_SCIKIT),
         (40_000, 3000),

@@ -51,6 +51,17 @@ def partial_fit(load: Call) -> Case:
     return Case("", load, partial(stepping, covey.KMeans), peers=peers)
 
 
+def sparse_partial_fit(load: Call) -> Case:
+    """A hundred centres, which hold far more values than the batch does."""
+
+    def stepping(kind: type, data: Any) -> Call:
+        model = kind(100, init=data[0][:100].toarray(), n_init=1)
+        return partial(model.partial_fit(data[0]).partial_fit, data[0])
+
+    peers = {"scikit-learn": partial(stepping, MiniBatchKMeans)}
+    return Case("", load, partial(stepping, covey.KMeans), peers=peers)
+
+
 def fuzzy_call(method: str, load: Call) -> Case:
     def peer(data: Any) -> Call:
         model = import_module("fcmeans").FCM(n_clusters=K, m=1.6, max_iter=5, random_state=0)

@@ -33,7 +33,7 @@ template <class Rows, class T>
 Array<double> assigned_distances(Rows rows, MatrixView<const T> centres,
                                  std::span<const Label> labels, Team& team) {
   Search<Rows, T> search(rows, team);
-  search.set_centres(centres);
+  search.measure_to(centres);
   Array<double> distances(rows.rows);
   team.for_blocks(rows.rows, query_rows(rows.rows, team), 1 + search.nanoseconds(1),
                   [&](Index i, Index end, int) {

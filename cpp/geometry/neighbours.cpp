@@ -1,5 +1,6 @@
 #include "geometry/neighbours.hpp"
 
+#include "base/block_pairs.hpp"
 #include "geometry/tree_search.hpp"
 
 namespace covey {
@@ -66,13 +67,8 @@ void search_all(MatrixView<const T> rows, MatrixView<const T> queries, Neighbour
   const double time = pair_nanoseconds<T>(rows.cols) * static_cast<double>(kSize);
   team.begin_stage("neighbours", parties);
   if (options.skip_self) {
-    // Each pair of parties meets once, and nobody meets twice in a round.
-    for (Index round = 0; round < parties; ++round, team.advance()) {
-      team.for_each(parties, time * kSize / 2, [&](Index a, int) {
-        const Index b = (round + parties - a) % parties;
-        if (a <= b) meet(party(a), party(b, a != b), team);
-      });
-    }
+    for_block_pairs(parties, time * kSize, team,
+                    [&](Index a, Index b, int) { meet(party(a), party(b, a != b), team); });
   } else {
     team.for_each(parties, time * static_cast<double>(rows.rows), [&](Index a, int) {
       meet(party(a), {rows, 0, nullptr}, team);

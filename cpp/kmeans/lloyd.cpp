@@ -93,7 +93,7 @@ class Lloyd {
   bool revive_empty_clusters() {
     const std::vector<Index> empty = empty_clusters();
     if (empty.empty()) return false;
-    search_.set_centres(centres_.view(), options_.cutoff);
+    search_.measure_to(centres_.view());
     const std::vector<Index> rows =
         furthest_rows(rows_, assignments_.labels(), centres_.rows, search_, team_);
     const std::size_t count = std::min(empty.size(), rows.size());
@@ -132,7 +132,7 @@ class Lloyd {
     Matrix<T> mean(1, rows_.cols);
     for (Index f = 0; f < rows_.cols; ++f) mean(0, f) = static_cast<T>(sum[f] / weight);
     Search<Rows, T> ruler(rows_, team_);
-    ruler.set_centres(mean.view());
+    ruler.measure_to(mean.view());
     const double squares = add_up([&](Index i, Label label) {
       return label < centres_.rows ? ruler.squared_distance(i, 0) : 0;
     });

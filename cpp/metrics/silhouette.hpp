@@ -1,6 +1,7 @@
 // The two mean distances behind the silhouette (Rousseeuw, 1987), without the distance matrix.
 //
-// The rows come sorted by cluster, so a block of rows passes over all the others once and needs
+// The rows come sorted by cluster, so a row's sum for one cluster is over consecutive rows. With
+// few clusters each pair is measured once. With many it is measured from both ends, which needs
 // only one running sum a row.
 #pragma once
 

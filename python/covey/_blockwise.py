@@ -1,4 +1,4 @@
-"""One value for each new row. A large data frame is read a block at a time, and never copied."""
+"""One value for each new row. Large input that needs converting is read a block at a time."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -9,7 +9,7 @@ from covey._base import Estimator
 from covey._native import kernels
 from covey._rows import by_rows
 from covey._runtime import Job
-from covey._typing import Data, Floats, Rows
+from covey._typing import Data, Rows
 from covey._validation import check_finite, check_new_rows, check_rows
 
 # A block stays in the last cache, but has enough rows to repay a call.
@@ -33,7 +33,9 @@ def map_new_rows(
     With `trusts_function`, it is left to notice NaN and infinity among dense rows.
     """
     job = estimator._job()
-    rows = check_new_rows(estimator, X, job, sparse=sparse, finite=False, any_order=True)
+    rows = check_new_rows(
+        estimator, X, job, sparse=sparse, finite=False, any_order=True, any_type=True
+    )
     is_dense = isinstance(rows, np.ndarray)
 
     def apply(block: Rows, job: Job) -> Values:
@@ -42,7 +44,9 @@ def map_new_rows(
         return function(block, job)
 
     try:
-        return _by_blocks(apply, rows, job) if is_dense and rows.flags.fnc else apply(rows, job)
+        if is_dense and (rows.flags.fnc or rows.dtype.kind != "f"):
+            return _by_blocks(apply, rows, job)
+        return apply(rows, job)
     except ValueError as error:
         failure = error
     # A fault in the rows is named by its place in X, not in a block.
@@ -50,15 +54,20 @@ def map_new_rows(
     raise failure
 
 
-def _by_blocks(function: Callable[[Rows, Job], Values], X: Floats, job: Job) -> Values:
-    step = max(_LEAST_BLOCK_ROWS, job.threads * _BLOCK_BYTES_A_THREAD // X[0].nbytes)
+def _by_blocks(function: Callable[[Rows, Job], Values], X: Rows, job: Job) -> Values:
+    dtype = X.dtype if X.dtype.kind == "f" else np.dtype(np.float64)
+    step = job.threads * _BLOCK_BYTES_A_THREAD // (X.shape[1] * dtype.itemsize)
+    step = max(_LEAST_BLOCK_ROWS, step)
     if len(X) <= 2 * step:
-        return function(by_rows(X, job), job)
-    buffer, quiet = np.empty((step, X.shape[1]), X.dtype), job.quiet()
+        return function(by_rows(X.astype(dtype, copy=False), job), job)
+    buffer, quiet = np.empty((step, X.shape[1]), dtype), job.quiet()
     starts, values = range(0, len(X), step), None
     for start in job.track(starts, "rows", len(starts)):
         block = buffer[: len(X) - start]
-        kernels.geometry.transpose(X.T, start, block, quiet)
+        if X.dtype == dtype:
+            kernels.geometry.transpose(X.T, start, block, quiet)
+        else:
+            block[:] = X[start : start + step]
         found = function(block, quiet)
         values = np.empty(len(X), found.dtype) if values is None else values
         values[start : start + step] = found

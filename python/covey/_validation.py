@@ -27,14 +27,15 @@ def check_rows(
     allow_nan: bool = False,
     finite: bool = True,
     any_order: bool = False,
+    any_type: bool = False,
     name: str = "X",
 ) -> Rows:
     """A finite, C-ordered float32 or float64 matrix; with `sparse`, a canonical CSR array too.
 
     `finite=False` saves the pass over the values, for a kernel that notices bad ones itself.
-    `any_order` saves the copy of a matrix that is stored by column.
+    `any_order` saves the copy of a matrix stored by column, and `any_type` that of integers.
     """
-    rows = X if _is_ready(X) else _convert(X, sparse, any_order, name, job)
+    rows = X if _is_ready(X) else _convert(X, sparse, any_order, any_type, name, job)
     if finite:
         check_finite(rows, job, getattr(X, "columns", None), allow_nan=allow_nan, name=name)
     return rows
@@ -124,7 +125,7 @@ def _plain_names(X: Data) -> list[str] | None:
     return names if str in kinds else []
 
 
-def _convert(X: Data, sparse: bool, any_order: bool, name: str, job: Job) -> Rows:
+def _convert(X: Data, sparse: bool, any_order: bool, any_type: bool, name: str, job: Job) -> Rows:
     if hasattr(X, "columns"):
         X = _frame_values(X, name)
     elif np.ma.is_masked(X):
@@ -140,6 +141,8 @@ def _convert(X: Data, sparse: bool, any_order: bool, name: str, job: Job) -> Row
         if sp.issparse(X):
             return _canonical(X, name)
         X = np.asarray(X)
+    if any_type and X.dtype.kind in "biu":
+        return X
     if X.dtype not in _FLOATS or not X.flags.aligned:
         X = X.astype(X.dtype if X.dtype in _FLOATS else np.float64, order="C")
     return X if any_order and X.flags.fnc else by_rows(X, job)

@@ -26,6 +26,9 @@ class DenseSearch {
     if (screen_) screen_->set_centres(centres, cutoff_);
   }
 
+  // The same, if only `squared_distance` will follow.
+  void measure_to(MatrixView<const T> centres) { centres_ = centres; }
+
   void find(Query query, int worker) {
     if (!screen_ || !screen_->find(query, worker)) return find_directly(query, worker);
     Worker& own = workers_[worker];

@@ -48,7 +48,7 @@ template <class T>
 void SparseSearch<T>::set_centres(MatrixView<const T> centres, double cutoff) {
   constexpr int kLanes = simd::kLanes<T>;
   constexpr Index kFeaturesATask = 1024;
-  centres_ = centres;
+  measure_to(centres);
   cutoff_ = {cutoff, centres.rows};
   const Index width = round_up(centres.rows, kLanes);
   if (by_feature_.cols != width) by_feature_ = Matrix<T>(centres.cols, width);
@@ -58,12 +58,16 @@ void SparseSearch<T>::set_centres(MatrixView<const T> centres, double cutoff) {
                  &by_feature_(begin, j), width);
     }
   });
-  lengths_.resize(centres.rows);
   padded_lengths_.assign(width, std::numeric_limits<T>::infinity());
-  team_.for_each(centres.rows, 0.1 * centres.cols, [&](Index j, int) {
-    lengths_[j] = squared_length(centres.row(j), centres.cols);
-    padded_lengths_[j] = static_cast<T>(lengths_[j]);
-  });
+  std::ranges::copy(lengths_, padded_lengths_.begin());
+}
+
+template <class T>
+void SparseSearch<T>::measure_to(MatrixView<const T> centres) {
+  centres_ = centres;
+  lengths_.resize(centres.rows);
+  team_.for_each(centres.rows, 0.1 * centres.cols,
+                 [&](Index j, int) { lengths_[j] = squared_length(centres.row(j), centres.cols); });
 }
 
 template <class T>

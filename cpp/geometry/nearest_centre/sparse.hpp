@@ -17,6 +17,8 @@ class SparseSearch {
   void expect(Index, bool) {}
   // The centres must outlive their use here.
   void set_centres(MatrixView<const T> centres, double cutoff = kNoCutoff);
+  // The same, if only `squared_distance` will follow.
+  void measure_to(MatrixView<const T> centres);
   void find(Query query, int worker);
   double squared_distance(Index row, Index centre) const;
   // To every centre. The result lasts until this worker's next call.

@@ -200,10 +200,13 @@ class KMeans(CentreModel):
         batch = block_totals(X, old, job, weights=weights)
         self.cluster_weights_ = self.cluster_weights_ + batch.weights
         divisors = np.where(batch.weights > 0, self.cluster_weights_, 1)[:, None]
-        centres = old + (batch.sums - batch.weights[:, None] * old) / divisors
+        centres = batch.sums
+        centres -= batch.weights[:, None] * old
+        centres /= divisors
+        centres += old
         if self._is_spherical():
             centres = unit_rows(centres, job)
-        self.cluster_centers_ = centres.astype(old.dtype)
+        self.cluster_centers_ = centres.astype(old.dtype, copy=False)
         self.labels_, costs = nearest_centre(X, self.cluster_centers_, job)
         self.inertia_ = self._inertia(costs, weights)
         self.n_iter_ += 1

@@ -11,6 +11,7 @@ from covey._centroids.seeding import Init, starting_centres, weighted_rows
 from covey._memory import require_memory
 from covey._native import kernels
 from covey._runtime import Job
+from covey._scaling import rescaled
 from covey._typing import Floats, Integers, Rows
 
 
@@ -86,4 +87,4 @@ def block_totals(
         squares = assigned_squares(rows, centres, labels, job)
         inertia = float((squares if shares is None else squares * shares).sum())
     sums, masses = kernels.kmeans.cluster_totals(rows, shares, labels, len(centres), job)
-    return Totals(sums * unit, masses * unit, inertia * unit)
+    return Totals(rescaled(sums, unit), masses * unit, inertia * unit)

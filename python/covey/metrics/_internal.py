@@ -62,9 +62,7 @@ def silhouette_samples(
     order = np.argsort(codes, kind="stable")
     if metric == "precomputed":
         means = _mean_distances(_given_distances(_dense(X), order), sizes)
-    elif (
-        sp.issparse(X) and X.nnz < _SPARSE_SHARE * math.prod(X.shape) and metric in _SPARSE_METRICS
-    ):
+    elif _is_mostly_empty(X) and metric in _SPARSE_METRICS:
         means = _mean_distances(_sparse_distances(X, order, metric, job), sizes)
     else:
         X, metric, _ = prepare_metric(_dense(X), metric, job)
@@ -143,7 +141,21 @@ def calinski_harabasz(X: Data, labels: Data, *, n_jobs: int | None = -1) -> floa
 
 def _scatter(X: Rows, codes: Integers, n_clusters: int, job: Job) -> tuple[Floats, Floats]:
     """The cluster means and each row's squared distance to its own, in units that are safe."""
-    return kernels.metrics.scatter(rescaled(_dense(X), safe_scale(X, job)), codes, n_clusters, job)
+    X = rescaled(X, safe_scale(X, job))
+    if not _is_mostly_empty(X):
+        return kernels.metrics.scatter(_dense(X), codes, n_clusters, job)
+    require_memory(24 * n_clusters * X.shape[1], "The means of these clusters", "Use fewer.")
+    X, labels = X.astype(np.float64, copy=False), codes.astype(np.int32)
+    means, sizes = kernels.kmeans.cluster_totals(X, None, labels, n_clusters, job)
+    means /= sizes[:, None]
+    squares = kernels.kmeans.assigned_distances(X, means, labels, job)
+    # What rounding leaves between copies and their mean is no distance.
+    squares[squares < _CANCELLATION**2 * squared_lengths(means)[labels]] = 0
+    return means, squares
+
+
+def _is_mostly_empty(X: Rows) -> bool:
+    return bool(sp.issparse(X) and X.nnz < _SPARSE_SHARE * math.prod(X.shape))
 
 
 def _check_clustering(X: Data, labels: Data, job: Job) -> tuple[Rows, Integers, Integers]:
@@ -170,7 +182,7 @@ def _given_distances(distances: Floats, order: Integers) -> Iterator[Floats]:
     n = len(distances)
     if distances.shape != (n, n) or distances.min() < 0:
         raise ValueError("precomputed distances must be a square matrix with no negative entry")
-    if distances.diagonal().max() > 1e-5 * distances.max():
+    if distances.diagonal().any() and distances.diagonal().max() > 1e-5 * distances.max():
         raise ValueError("precomputed distances must have a zero diagonal")
     return (distances[order[block]].take(order, axis=1) for block in _blocks(n, n))
 
