@@ -64,3 +64,11 @@ def test_more_neighbours_than_rows_is_an_error():
 def test_neighbours_match_the_reference():
     X = np.random.default_rng(0).standard_normal((700, 6))
     np.testing.assert_allclose(nearest_neighbours(X, 9, JOB)[1], reference.neighbours(X, 9))
+
+
+@pytest.mark.parametrize(("d", "n_queries"), [(5, 400), (40, 3), (40, 2000), (150, 2000)])
+def test_nearest_row_of_wide_and_narrow_rows(d, n_queries, dtype):
+    rng = np.random.default_rng(0)
+    X = (1e3 + rng.standard_normal((700, d))).astype(dtype)
+    queries = np.r_[X[-2:], 1e3 + rng.standard_normal((n_queries, d))]
+    np.testing.assert_array_equal(nearest_row(X, queries, JOB), cdist(queries, X).argmin(axis=1))

@@ -358,6 +358,11 @@ constexpr int interleaved(int lane) {
   return Half * Lanes / 2 + lane / 2 + lane % 2 * Lanes;
 }
 
+template <int Odd>
+constexpr int every_other(int lane) {
+  return 2 * lane + Odd;
+}
+
 template <int Step, class V, class Combine>
 COVEY_INLINE Lane<V> fold(V v, Combine combine) {
   if constexpr (Step == 0) {
@@ -371,6 +376,17 @@ COVEY_INLINE Lane<V> fold(V v, Combine combine) {
 template <class V>
 COVEY_INLINE Lane<V> reduce_sum(V v) {
   return detail::fold<kLanes<Lane<V>> / 2>(v, [](V a, V b) { return a + b; });
+}
+
+// Lane i of the result is the sum of parts[i].
+template <int Count, class V>
+COVEY_INLINE V sum_each(const V* parts) {
+  if constexpr (Count == 1) {
+    return parts[0];
+  } else {
+    const V low = sum_each<Count / 2>(parts), high = sum_each<Count / 2>(parts + Count / 2);
+    return shuffle<detail::every_other<0>>(low, high) + shuffle<detail::every_other<1>>(low, high);
+  }
 }
 
 template <class V>

@@ -12,6 +12,9 @@ from covey._validation import check_structure
 
 # From this share of stored entries on, dense rows are faster, and exact far from the origin.
 _DENSE_ENOUGH = 0.125
+# Where no tree prunes, the screen of k-means finds one neighbour faster than measuring all rows.
+# Few queries do not repay its set-up, and it takes half a kilobyte a row on each thread.
+_MOST_TREE_FEATURES, _LEAST_QUERIES, _MOST_SCREENED_ROWS = 32, 2000, 2**16
 
 
 def nearest_neighbours(
@@ -44,4 +47,11 @@ def nearest_row(X: Rows, queries: Rows, job: Job) -> Integers:
     if sp.issparse(X):
         check_structure(X, "of training rows")
     scale = safe_scale(X, job)
-    return nearest_neighbours(rescaled(X, scale), 1, job, rescaled(queries, scale))[0][:, 0]
+    X, queries = rescaled(X, scale), rescaled(queries, scale)
+    is_dense = isinstance(X, np.ndarray) and isinstance(queries, np.ndarray)
+    is_wide = X.shape[1] > _MOST_TREE_FEATURES
+    if is_dense and is_wide and len(queries) >= _LEAST_QUERIES and len(X) <= _MOST_SCREENED_ROWS:
+        dtype = np.result_type(X.dtype, queries.dtype)
+        X, queries = X.astype(dtype, copy=False), queries.astype(dtype, copy=False)
+        return kernels.kmeans.nearest_centres(queries, X, job)[0]
+    return nearest_neighbours(X, 1, job, queries)[0][:, 0]

@@ -59,22 +59,6 @@ void search_narrow(DenseRows<T> rows, MatrixView<const T> centres, Cutoff<T> cut
   }
 }
 
-template <int Odd>
-constexpr int every_other(int lane) {
-  return 2 * lane + Odd;
-}
-
-// Lane i of the result is the sum of parts[i].
-template <int Count, class V>
-COVEY_INLINE V sum_each(const V* parts) {
-  if constexpr (Count == 1) {
-    return parts[0];
-  } else {
-    const V low = sum_each<Count / 2>(parts), high = sum_each<Count / 2>(parts + Count / 2);
-    return simd::shuffle<every_other<0>>(low, high) + simd::shuffle<every_other<1>>(low, high);
-  }
-}
-
 template <class T>
 inline constexpr int kWideRowsATile = std::min(kTilePanels, simd::kLanes<T>);
 
@@ -130,7 +114,7 @@ void search_wide(DenseRows<T> rows, MatrixView<const T> centres, Cutoff<T> cutof
         wide_tile(left + r, left + kLanes + r, right, rows.cols, parts + r);
       }
       for (int c = 0; c < std::min<Index>(kCentresATile, centres.rows - j); ++c) {
-        lowest.offer(sum_each<kLanes>(parts + c * kLanes), j + c);
+        lowest.offer(simd::sum_each<kLanes>(parts + c * kLanes), j + c);
       }
     }
     answer(lowest, rows.cols, query, begin);
