@@ -5,38 +5,6 @@
 #include "geometry/nearest_centre/search.hpp"
 
 namespace covey {
-namespace {
-
-// For rows shorter than a vector. A vector's worth of them shares the sums across lanes.
-template <class T>
-void measure_narrow(DenseRows<T> rows, MatrixView<const T> centres, const Label* labels,
-                    double* squares) {
-  constexpr int kLanes = simd::kLanes<T>;
-  // Masked loads do not start the hardware's prefetch.
-  constexpr Index kRowsAhead = 64;
-  const Index features = std::min<Index>(rows.cols, kLanes - 1), last = rows.rows - 1;
-  const auto measure = [&](auto place) COVEY_INLINED {
-    simd::Vec<T> parts[kLanes];
-    COVEY_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const T *row = rows.row(place(lane)), *centre = centres.row(labels[place(lane)]);
-      __builtin_prefetch(rows.row(std::min(place(lane) + kRowsAhead, last)));
-      const auto offsets = simd::load_first(row, features) - simd::load_first(centre, features);
-      parts[lane] = offsets * offsets;
-    }
-    return simd::sum_each<kLanes>(parts);
-  };
-  for (Index first = 0; first <= last; first += kLanes) {
-    T sums[kLanes];
-    simd::store(sums, measure([=](int lane) { return std::min(first + lane, last); }));
-    for (int i = 0; i < kLanes && first + i <= last; i += simd::kLanes<double>) {
-      simd::store_first(squares + first + i, rows.rows - first - i,
-                        simd::load_as<double>(sums + i));
-    }
-  }
-}
-
-}  // namespace
 
 template <class Rows, class T>
 Assignment nearest_centres(Rows rows, MatrixView<const T> centres, Team& team) {
@@ -69,12 +37,7 @@ Array<double> assigned_distances(Rows rows, MatrixView<const T> centres,
   Array<double> distances(rows.rows);
   team.for_blocks(rows.rows, query_rows(rows.rows, team), 1 + search.nanoseconds(1),
                   [&](Index i, Index end, int) {
-                    if constexpr (!kIsSparse<Rows>) {
-                      if (rows.cols < simd::kLanes<T>)
-                        return measure_narrow(rows.slice(i, end), centres, &labels[i],
-                                              &distances[i]);
-                    }
-                    for (; i < end; ++i) distances[i] = search.squared_distance(i, labels[i]);
+                    search.assigned_squares(i, labels.subspan(i, end - i), &distances[i]);
                   });
   return distances;
 }

@@ -43,10 +43,7 @@ class Lloyd {
       sums_.update_means(changed_);
       settled = shift <= tolerance && !revived && empty_clusters().empty();
     }
-    const double inertia = add_up([&](Index i, Label label) {
-      return label < centres_.rows ? search_.squared_distance(i, label)
-                                   : options_.cutoff * options_.cutoff;
-    });
+    const double inertia = sum_of_squares(search_, options_.cutoff * options_.cutoff);
     if (options_.cutoff != kNoCutoff) assignments_.assign(centres_.view(), kNoCutoff);
     return {std::move(centres_), assignments_.take_labels(), sums_.weights(), inertia, iteration};
   }
@@ -105,17 +102,20 @@ class Lloyd {
     return count > 0;
   }
 
-  // The weighted sum of term(row, label).
-  template <class Term>
-  double add_up(Term term) {
-    const auto labels = assignments_.labels();
-    return team_.sum_blocks(rows_.rows, 1024, 1 + search_.nanoseconds(1),
-                            [&](Index i, Index end, int) {
-                              double sum = 0;
-                              for (; i < end; ++i)
-                                sum += (weights_.empty() ? 1 : weights_[i]) * term(i, labels[i]);
-                              return sum;
-                            });
+  // Weighted, from each row to its centre in `ruler`. A row beyond the cut-off adds `beyond`.
+  double sum_of_squares(const Search<Rows, T>& ruler, double beyond) {
+    constexpr Index kBlock = 1024;
+    const auto add_block = [&](Index first, Index end, int) {
+      const auto labels = assignments_.labels().subspan(first, end - first);
+      double terms[kBlock];
+      ruler.assigned_squares(first, labels, terms);
+      const Label clusters = static_cast<Label>(centres_.rows);
+      for (Index i = 0; i < end - first; ++i) terms[i] = labels[i] < clusters ? terms[i] : beyond;
+      if (!weights_.empty()) return dot(terms, &weights_[first], end - first);
+      const auto add = [](auto sum, auto term, auto) { return sum + term; };
+      return sum_over_features(add, terms, terms, end - first);
+    };
+    return team_.sum_blocks(rows_.rows, kBlock, 1 + search_.nanoseconds(1), add_block);
   }
 
   // Of a feature, over the rows within the cut-off. The clusters' means give the rows' own.
@@ -133,10 +133,7 @@ class Lloyd {
     for (Index f = 0; f < rows_.cols; ++f) mean(0, f) = static_cast<T>(sum[f] / weight);
     Search<Rows, T> ruler(rows_, team_);
     ruler.measure_to(mean.view());
-    const double squares = add_up([&](Index i, Label label) {
-      return label < centres_.rows ? ruler.squared_distance(i, 0) : 0;
-    });
-    return squares / weight / static_cast<double>(rows_.cols);
+    return sum_of_squares(ruler, 0) / weight / static_cast<double>(rows_.cols);
   }
 
   Rows rows_;

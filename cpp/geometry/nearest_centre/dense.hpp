@@ -26,7 +26,7 @@ class DenseSearch {
     if (screen_) screen_->set_centres(centres, cutoff_);
   }
 
-  // The same, if only `squared_distance` will follow.
+  // The same, if only distances to named centres will follow.
   void measure_to(MatrixView<const T> centres) { centres_ = centres; }
 
   void find(Query query, int worker) {
@@ -51,10 +51,34 @@ class DenseSearch {
   }
 
   double squared_distance(Index row, Index centre) const {
-    // Callers go through the rows in order, but masked loads do not start the hardware's prefetch.
-    constexpr Index kRowsAhead = 48;
-    __builtin_prefetch(rows_.row(std::min(row + kRowsAhead, rows_.rows - 1)));
-    return covey::squared_distance(rows_.row(row), centres_.row(centre), rows_.cols);
+    return covey::squared_distance(row_in_turn(row), centres_.row(centre), rows_.cols);
+  }
+
+  // Of the rows from `first` on. A label past the last centre counts as that one's.
+  void assigned_squares(Index first, std::span<const Label> labels, double* squares) const {
+    constexpr int kLanes = simd::kLanes<T>;
+    const Index count = std::ssize(labels), features = rows_.cols;
+    const auto centre = [&](Index i) { return std::min<Index>(labels[i], centres_.rows - 1); };
+    if (features >= kLanes) {
+      for (Index i = 0; i < count; ++i) squares[i] = squared_distance(first + i, centre(i));
+      return;
+    }
+    // A vector's worth of narrow rows shares the sums across lanes.
+    for (Index begin = 0; begin < count; begin += kLanes) {
+      simd::Vec<T> parts[kLanes];
+      COVEY_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const Index i = std::min(begin + lane, count - 1);
+        const auto offsets = simd::load_first(row_in_turn(first + i), features) -
+                             simd::load_first(centres_.row(centre(i)), features);
+        parts[lane] = offsets * offsets;
+      }
+      T sums[kLanes];
+      simd::store(sums, simd::sum_each<kLanes>(parts));
+      for (Index i = begin; i < std::min(count, begin + kLanes); i += simd::kLanes<double>) {
+        simd::store_first(squares + i, count - i, simd::load_as<double>(sums + (i - begin)));
+      }
+    }
   }
 
   // A rough time for one row.
@@ -69,6 +93,13 @@ class DenseSearch {
     std::unique_ptr<QueryBuffer> open;
     Array<std::int32_t> places;
   };
+
+  // Callers go through the rows in order, but masked loads do not start the hardware's prefetch.
+  COVEY_INLINE const T* row_in_turn(Index row) const {
+    constexpr Index kRowsAhead = 48;
+    __builtin_prefetch(rows_.row(std::min(row + kRowsAhead, rows_.rows - 1)));
+    return rows_.row(row);
+  }
 
   void find_directly(Query query, int worker) {
     search_directly(rows_, centres_, cutoff_, query, workers_[worker].panels, team_);

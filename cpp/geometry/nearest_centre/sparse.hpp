@@ -17,10 +17,16 @@ class SparseSearch {
   void expect(Index, bool) {}
   // The centres must outlive their use here.
   void set_centres(MatrixView<const T> centres, double cutoff = kNoCutoff);
-  // The same, if only `squared_distance` will follow.
+  // The same, if only distances to named centres will follow.
   void measure_to(MatrixView<const T> centres);
   void find(Query query, int worker);
   double squared_distance(Index row, Index centre) const;
+  // Of the rows from `first` on. A label past the last centre counts as that one's.
+  void assigned_squares(Index first, std::span<const Label> labels, double* squares) const {
+    for (const Index label : labels) {
+      *squares++ = squared_distance(first++, std::min(label, centres_.rows - 1));
+    }
+  }
   // To every centre. The result lasts until this worker's next call.
   const T* squared_distances(Index row, int worker);
   // A rough time for one row.
