@@ -172,7 +172,7 @@ class KMeans(CentreModel):
         finite = self._must_check(X) or sample_weight is not None
         X = self._on_sphere(check_fit_rows(self, X, job, sparse=True, finite=finite), job)
         weights = check_weights(sample_weight, X.shape[0])
-        found, self.cluster_weights_ = self._cluster_and_weigh(X, weights, job)
+        found, self.cluster_weights_ = self._cluster(X, weights, job)
         self.cluster_centers_, self.labels_, inertia, self.n_iter_ = found
         self.inertia_ = self._in_metric(inertia)
         warn_of_empty_clusters(self.cluster_weights_)
@@ -219,12 +219,7 @@ class KMeans(CentreModel):
         init = check_init(self.init, n_clusters, X.shape[1], job)
         return init if isinstance(init, str) else self._on_sphere(init, job)
 
-    def _cluster(self, X: Rows, weights: Floats | None, job: Job) -> Clustering:
-        return self._cluster_and_weigh(X, weights, job)[0]
-
-    def _cluster_and_weigh(
-        self, X: Rows, weights: Floats | None, job: Job
-    ) -> tuple[Clustering, Floats]:
+    def _cluster(self, X: Rows, weights: Floats | None, job: Job) -> tuple[Clustering, Floats]:
         n_clusters = check_n_clusters(self.n_clusters, X.shape[0])
         init = self._init(X, n_clusters, job)
         if is_auto(self.n_init):
