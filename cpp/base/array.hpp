@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <span>
 #include <type_traits>
@@ -33,7 +34,9 @@ struct Allocator {
   T* allocate(std::size_t count) {
     void* memory = ::operator new(count * sizeof(T), alignment(count));
 #ifdef MADV_HUGEPAGE
-    if (is_large(count)) madvise(memory, count * sizeof(T), MADV_HUGEPAGE);
+    void* pages = memory;
+    std::size_t bytes = count * sizeof(T);
+    if (std::align(kHugePage, kHugePage, pages, bytes)) madvise(pages, bytes, MADV_HUGEPAGE);
 #endif
     return static_cast<T*>(memory);
   }
@@ -47,9 +50,10 @@ struct Allocator {
 
  private:
   static constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  static bool is_large(std::size_t count) { return count * sizeof(T) >= kHugePage; }
+  // malloc reuses blocks up to this size, unless a wide alignment makes it map fresh pages.
+  static constexpr std::size_t kLargestReused = std::size_t{32} << 20;
   static std::align_val_t alignment(std::size_t count) {
-    return std::align_val_t{is_large(count) ? kHugePage : kCacheLine};
+    return std::align_val_t{count * sizeof(T) > kLargestReused ? kHugePage : kCacheLine};
   }
 };
 

@@ -7,13 +7,13 @@ namespace covey::forest {
 namespace {
 
 // Moves each walk one level down.
-template <class T>
-void descend(ForestView forest, MatrixView<const T> rows, Walks& walks) {
+template <bool SameRow, class T>
+[[gnu::noinline]] void descend(const ForestView& forest, MatrixView<const T> rows, Walks& walks) {
   const Node* nodes = forest.nodes.data();
   const double* thresholds = forest.thresholds.data();
   const std::size_t size = forest.nodes.size(), features = rows.cols;
   const T* row = rows.row(walks.first);
-  const Index stride = walks.step * rows.cols;
+  const Index stride = SameRow ? 0 : rows.cols;
   for (Index& at : std::span(walks.at, walks.count)) {
     const std::size_t feature = nodes[at].feature;
     require_sound(feature < features);
@@ -33,13 +33,14 @@ template <class T>
 void walk_block(ForestView forest, MatrixView<const T> rows, double* sums, Team& team) {
   const int height = height_of(forest);
   start_walks(forest, rows.rows, team, [=](Walks& walks) {
-    for (int depth = 0; depth < height; ++depth) descend(forest, rows, walks);
     const auto length = [&](Index i) { return forest.nodes[walks.at[i]].length; };
     if (walks.step == 0) {
+      for (int depth = 0; depth < height; ++depth) descend<true>(forest, rows, walks);
       Index sum = 0;
       for (Index i = 0; i < walks.count; ++i) sum += length(i);
       sums[walks.first] += static_cast<double>(sum);
     } else {
+      for (int depth = 0; depth < height; ++depth) descend<false>(forest, rows, walks);
       for (Index i = 0; i < walks.count; ++i) sums[walks.first + i] += length(i);
     }
   });
