@@ -19,11 +19,11 @@ py::tuple neighbours(Rows rows, Rows queries, Index count, bool skip_self, const
 }
 
 template <class T>
-Matrix<T> kernel_of_sparse(CsrView<T> a, CsrView<T> b_transposed, bool is_gaussian, double gamma,
-                           const Job& job) {
+Matrix<T> kernel_of_sparse(CsrView<T> a, CsrView<T> b_transposed, std::string_view name,
+                           double gamma, const Job& job) {
   require(a.cols == b_transposed.rows, "the sparse rows do not have the same features");
-  const auto rate = is_gaussian ? std::optional(gamma) : std::nullopt;
-  return run(job, [&](Team& team) { return sparse_kernel(a, b_transposed, rate, team); });
+  const auto form = parse<SparseForm>(name, {"product", "gaussian", "sqeuclidean", "euclidean"});
+  return run(job, [&](Team& team) { return sparse_kernel(a, b_transposed, form, gamma, team); });
 }
 
 template <class T>

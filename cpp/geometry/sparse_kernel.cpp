@@ -5,9 +5,11 @@
 namespace covey {
 
 template <class T>
-Matrix<T> sparse_kernel(CsrView<T> a, CsrView<T> b_transposed, std::optional<double> gamma,
+Matrix<T> sparse_kernel(CsrView<T> a, CsrView<T> b_transposed, SparseForm form, double gamma,
                         Team& team) {
   using V = simd::Vec<double>;
+  // What rounding leaves between identical rows is no distance.
+  constexpr double kCancellation = 1e-14;
   const CsrView<T> b = b_transposed;
   const Index width = round_up(b.cols, simd::kLanes<double>);
   Array<double> lengths(width, 0.0);
@@ -16,7 +18,7 @@ Matrix<T> sparse_kernel(CsrView<T> a, CsrView<T> b_transposed, std::optional<dou
 
   Matrix<T> result(a.rows, b.cols);
   Matrix<double> scratch(team.size(), width);
-  const double rate = -gamma.value_or(0) * std::numbers::log2e;
+  const double rate = -gamma * std::numbers::log2e;
   team.begin_stage("pairs", a.rows);
   team.for_blocks(
       a.rows, 8, 5 * static_cast<double>(width), [&](Index begin, Index end, int worker) {
@@ -32,9 +34,11 @@ Matrix<T> sparse_kernel(CsrView<T> a, CsrView<T> b_transposed, std::optional<dou
               sums[b.columns[f]] += value * b.values[f];
             }
           }
-          for (Index j = 0; gamma && j < width; j += simd::kLanes<double>) {
-            const V squared = length + simd::load(&lengths[j]) - 2 * simd::load(sums + j);
-            simd::store(sums + j, simd::exp2(rate * simd::max(squared, V{})));
+          for (Index j = 0; form != SparseForm::product && j < width; j += simd::kLanes<double>) {
+            V squared = length + simd::load(&lengths[j]) - 2 * simd::load(sums + j);
+            squared = squared > kCancellation * length ? squared : V{};
+            if (form == SparseForm::gaussian) squared = simd::exp2(rate * squared);
+            simd::store(sums + j, form == SparseForm::euclidean ? simd::sqrt(squared) : squared);
           }
           std::copy_n(sums, b.cols, result.row(i));
         }
@@ -43,8 +47,7 @@ Matrix<T> sparse_kernel(CsrView<T> a, CsrView<T> b_transposed, std::optional<dou
   return result;
 }
 
-template Matrix<float> sparse_kernel(CsrView<float>, CsrView<float>, std::optional<double>, Team&);
-template Matrix<double> sparse_kernel(CsrView<double>, CsrView<double>, std::optional<double>,
-                                      Team&);
+template Matrix<float> sparse_kernel(CsrView<float>, CsrView<float>, SparseForm, double, Team&);
+template Matrix<double> sparse_kernel(CsrView<double>, CsrView<double>, SparseForm, double, Team&);
 
 }  // namespace covey

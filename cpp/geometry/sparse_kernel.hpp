@@ -2,16 +2,17 @@
 // entries in its own column, and the sums are float64, as |a|² - 2ab + |b|² cancels.
 #pragma once
 
-#include <optional>
-
 #include "base/array.hpp"
 #include "base/team.hpp"
 
 namespace covey {
 
-// a bᵀ, or with a `gamma` exp(-gamma |a_i - b_j|²). `b_transposed` has a row for each feature.
+// a bᵀ, exp(-gamma |a_i - b_j|²), |a_i - b_j|² and |a_i - b_j|.
+enum class SparseForm { product, gaussian, sqeuclidean, euclidean };
+
+// `b_transposed` has a row for each feature.
 template <class T>
-Matrix<T> sparse_kernel(CsrView<T> a, CsrView<T> b_transposed, std::optional<double> gamma,
+Matrix<T> sparse_kernel(CsrView<T> a, CsrView<T> b_transposed, SparseForm form, double gamma,
                         Team& team);
 
 }  // namespace covey

@@ -108,8 +108,9 @@ def kernel_between(kernel: Kernel, A: Rows, B: Rows, job: Job) -> Floats:
         return densified(A)
     B = A if same else rescaled(B, kernel.scale)
     if sp.issparse(B) and B.nnz < _DENSE_SHARE * B.shape[0] * B.shape[1]:
+        form = "gaussian" if kernel.name == "rbf" else "product"
         values = kernels.geometry.sparse_kernel(
-            sp.csr_array(A), B.T.tocsr(), kernel.name == "rbf", kernel.gamma, job
+            sp.csr_array(A), B.T.tocsr(), form, kernel.gamma, job
         )
         return _from_products(kernel, values)
     A = densified(A)

@@ -24,7 +24,7 @@ _SPARSE_SHARE = 0.05
 _SPARSE_METRICS = ("euclidean", "l2", "sqeuclidean", "cosine")
 # Each block of sparse rows pays for a pass over all stored entries.
 _SPARSE_BLOCK_ROWS = 128
-_CANCELLATION = 1e-14
+_ROUNDING = 1e-14
 
 
 def silhouette_samples(
@@ -150,7 +150,7 @@ def _scatter(X: Rows, codes: Integers, n_clusters: int, job: Job) -> tuple[Float
     means /= sizes[:, None]
     squares = kernels.kmeans.assigned_distances(X, means, labels, job)
     # What rounding leaves between copies and their mean is no distance.
-    squares[squares < _CANCELLATION**2 * squared_lengths(means)[labels]] = 0
+    squares[squares < _ROUNDING**2 * squared_lengths(means)[labels]] = 0
     return means, squares
 
 
@@ -192,16 +192,14 @@ def _sparse_distances(X: Sparse, order: Integers, metric: str, job: Job) -> Iter
     X = X.astype(np.float64)
     X = unit_rows(X, job, metric=metric) if metric == "cosine" else rescaled(X, safe_scale(X, job))
     X = X[order]
-    columns, lengths = (-2 * X).T.tocsr(), squared_lengths(X)
+    columns, form = (
+        X.T.tocsr(),
+        "sqeuclidean" if metric in ("cosine", "sqeuclidean") else "euclidean",
+    )
     starts = range(0, len(order), _SPARSE_BLOCK_ROWS)
     for start in job.track(starts, "silhouette", len(starts)):
         block = slice(start, start + _SPARSE_BLOCK_ROWS)
-        squares = kernels.geometry.sparse_kernel(X[block], columns, False, 0, job.quiet())
-        squares += lengths
-        squares += lengths[block, None]
-        # What rounding leaves between identical rows is no distance.
-        squares[squares < _CANCELLATION * lengths[block, None]] = 0
-        yield squares if metric in ("cosine", "sqeuclidean") else np.sqrt(squares, out=squares)
+        yield kernels.geometry.sparse_kernel(X[block], columns, form, 0, job.quiet())
 
 
 def _mean_distances(blocks: Iterator[Floats], sizes: Integers) -> tuple[Floats, Floats]:
