@@ -37,9 +37,7 @@ def nearest_neighbours(
         return kernels.geometry.neighbours(X, X, n_neighbors, True, job)
     if sp.issparse(X) != sp.issparse(queries):
         queries = sp.csr_array(queries) if sp.issparse(X) else queries.toarray()
-    dtype = np.result_type(X.dtype, queries.dtype)
-    X, queries = X.astype(dtype, copy=False), queries.astype(dtype, copy=False)
-    return kernels.geometry.neighbours(X, queries, n_neighbors, False, job)
+    return kernels.geometry.neighbours(*_in_one_type(X, queries), n_neighbors, False, job)
 
 
 def nearest_row(X: Rows, queries: Rows, job: Job) -> Integers:
@@ -51,7 +49,10 @@ def nearest_row(X: Rows, queries: Rows, job: Job) -> Integers:
     is_dense = isinstance(X, np.ndarray) and isinstance(queries, np.ndarray)
     is_wide = X.shape[1] > _MOST_TREE_FEATURES
     if is_dense and is_wide and len(queries) >= _LEAST_QUERIES and len(X) <= _MOST_SCREENED_ROWS:
-        dtype = np.result_type(X.dtype, queries.dtype)
-        X, queries = X.astype(dtype, copy=False), queries.astype(dtype, copy=False)
-        return kernels.kmeans.nearest_centres(queries, X, job)[0]
+        return kernels.kmeans.nearest_centres(*_in_one_type(queries, X), job)[0]
     return nearest_neighbours(X, 1, job, queries)[0][:, 0]
+
+
+def _in_one_type(a: Rows, b: Rows) -> tuple[Rows, Rows]:
+    dtype = np.result_type(a.dtype, b.dtype)
+    return a.astype(dtype, copy=False), b.astype(dtype, copy=False)

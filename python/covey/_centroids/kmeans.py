@@ -55,6 +55,7 @@ class CentreModel(TransformingClusterer):
         def measured(rows: Rows, job: Job) -> Values:
             return measure(rows, self.cluster_centers_, job)
 
+        # In a block, a row of zeros would be named by the wrong number.
         if self._is_spherical():
             job = self._job()
             return measured(self._new_rows(X, job), job)
